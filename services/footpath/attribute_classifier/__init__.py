@@ -1,0 +1,1 @@
+"""Attributes from places, patterns and paths."""

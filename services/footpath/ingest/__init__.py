@@ -1,0 +1,1 @@
+"""Ingest: sensor logs to validated, pseudonymised, sharded Parquet."""

@@ -1,0 +1,222 @@
+"""From a table's cells to stored sightings: checks, pseudonyms, and counts of what was dropped."""
+
+import numpy as np
+import polars as pl
+
+from footpath.ingest.times import read_times
+from footpath.shared.errors import InputError, TooLargeError
+from footpath.shared.identifiers import has_local_bit
+from footpath.shared.messages import MAX_EXAMPLES, BadRow, IngestSummary
+from footpath.shared.places import MAX_SENSORS
+from footpath.shared.pseudonyms import Pseudonyms
+from footpath.shared.reading.cells import (
+    ROUNDED_CAUSE,
+    ROUNDED_NUMBER,
+    factorize,
+    flags,
+    is_blank,
+    numbers,
+    shape_of,
+    tidy,
+)
+from footpath.shared.reading.header import DEVICE_NAMES, SENSOR_NAMES, Fields
+from footpath.shared.sightings import SCHEMA, signal_counts
+from footpath.shared.stays import DAY_US, SECOND_US
+from footpath.shared.venue import Columns, DateOrder
+
+MAX_ID_LENGTH = 256
+MAX_INTERVAL_DAYS = 366
+_NAMES = {
+    "device": DEVICE_NAMES,
+    "sensor": f"{SENSOR_NAMES} place location room store",
+    "time": "time timestamp datetime ts time_epoch frame.time_epoch epoch unix_time seen_time "
+    "seen_at seen_epoch event_time time_ms timestamp_ms start start_time started_at first_seen "
+    "entry_time date",
+    "date": "date day",
+    "rssi": "rssi rssi_dbm signal signal_dbm signal_strength dbm rss radiotap.dbm_antsignal "
+    "wlan_radio.signal_dbm",
+    "randomized": "randomized randomised random is_random is_randomized random_mac",
+    "end": "end end_time ended_at finished_at exit_time last_seen",
+    "dwell": "dwell dwell_seconds dwell_s dwell_time duration duration_seconds duration_s",
+}
+
+
+def sighting_fields(columns: Columns) -> Fields:
+    given = columns.model_dump(exclude={"date_order"}, exclude_none=True)
+    chosen = {name: value if isinstance(value, list) else [value] for name, value in given.items()}
+    return Fields(_NAMES, ("device", "time"), chosen)
+
+
+def name_fields(table: pl.DataFrame, columns: dict[str, list[int]]) -> pl.DataFrame:
+    """Columns named by position, as one column a field."""
+    fields = {}
+    for name, positions in columns.items():
+        cells = [pl.col(str(position)) for position in positions]
+        joint = " " if name in ("time", "end") else "-"
+        fields[name] = pl.concat_str(map(tidy, cells), separator=joint) if cells[1:] else cells[0]
+    named = table.select("line", "ragged", **fields)
+    if "date" not in named:
+        return named
+    day = tidy(pl.col("date")).str.replace(r"[ T]00:00:00(\.0+)?$", "")
+    clocks = {name: tidy(pl.col(name)) for name in ("time", "end") if name in named}
+    return named.with_columns(
+        pl.when(clock.str.contains(r"^\d{1,2}[:h]\d\d"))
+        .then(day + " " + clock)
+        .otherwise(clock)
+        .alias(name)
+        for name, clock in clocks.items()
+    ).drop("date")
+
+
+class _Faults:
+    """The first thing wrong with each row."""
+
+    def __init__(self, cells: pl.DataFrame) -> None:
+        self._cells = cells
+        self.wrong = np.zeros(cells.height, bool)
+        self.examples: list[BadRow] = []
+
+    def add(self, rows: pl.Series | np.ndarray, cause: str, show: str | None = None) -> None:
+        if not rows.any():
+            return
+        rows = (
+            rows.fill_null(False).to_numpy() if isinstance(rows, pl.Series) else rows
+        ) > self.wrong
+        self.wrong |= rows
+        for row in np.flatnonzero(rows)[:MAX_EXAMPLES].tolist():
+            form = shape_of(str(self._cells[show][row] or "")) if show else ""
+            detail = f" (it has the form {form!r})" if form else ""
+            self.examples.append(BadRow(line=self._cells["line"][row], cause=cause + detail))
+
+
+def clean(
+    cells: pl.DataFrame,
+    pseudonyms: Pseudonyms,
+    upload_id: str,
+    sensor: str | None,
+    date_order: DateOrder | None,
+) -> tuple[pl.DataFrame, IngestSummary]:
+    """The readable rows of a frame from `name_fields`, in the stored schema."""
+    if "sensor" not in cells and not sensor:
+        raise InputError(
+            "No column for sensor. Name the sensor that heard this file (--sensor, or sensor= in "
+            'the URL), or name the column in venue.toml:\n[columns]\nsensor = "NAME"'
+        )
+    cells = _without_empty_rows(
+        cells if "sensor" in cells else cells.with_columns(sensor=pl.lit(sensor))
+    )
+    faults = _Faults(cells)
+    faults.add(cells["ragged"], "it has more cells than the header, or is damaged")
+    device_codes, devices = _ids(cells["device"], faults)
+    sensor_codes, sensors = _ids(cells["sensor"], faults)
+    times = read_times(cells["time"], date_order)
+    cause = "the time is not Unix seconds or milliseconds, or a date with a time of day"
+    faults.add(times["us"].is_null(), cause, show="time")
+
+    local_bit = pl.select(has_local_bit(pl.lit(devices))).to_series().fill_null(False)
+    columns = {
+        "device": pseudonyms.devices(devices).gather(device_codes),
+        "sensor": sensors.cast(pl.Categorical).gather(sensor_codes),
+        "time_us": times["us"],
+        "time_is_local": times["local"],
+        "random": local_bit.gather(device_codes),
+        **_lengths(cells, times, date_order, faults),
+    }
+    if "randomized" in cells:
+        columns["random"] |= cells.select(flags(pl.col("randomized"))).to_series().fill_null(False)
+    if "rssi" in cells:
+        columns["rssi"] = _signals(cells["rssi"], faults)
+    frame = pl.DataFrame(columns).with_columns(upload=pl.lit(upload_id, pl.Categorical))
+    frame = frame.match_to_schema(SCHEMA, missing_columns="insert")
+    frame = frame.filter(~faults.wrong) if faults.wrong.any() else frame
+    return frame, _summarise(frame, faults)
+
+
+def _without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
+    suspect = pl.col("time").is_null() | pl.col("device").is_null()
+    if cells["time"].dtype == pl.String:
+        suspect |= pl.col("time").str.ends_with(" ")
+    suspects = cells.filter(suspect & ~pl.col("ragged"))
+    empty = suspects.filter(tidy(pl.col("time")).is_null(), tidy(pl.col("device")).is_null())
+    return cells.filter(~pl.col("line").is_in(empty["line"].implode())) if empty.height else cells
+
+
+def _ids(cells: pl.Series, faults: _Faults) -> tuple[np.ndarray, pl.Series]:
+    codes, distinct = factorize(cells)
+    ids = pl.select(tidy(pl.lit(distinct))).to_series()
+    for wrong, cause in (
+        (ids.is_null(), "is blank"),
+        (ids.str.contains(ROUNDED_NUMBER), ROUNDED_CAUSE),
+        (ids.str.contains("[\0\ufffd]"), "is not UTF-8 text"),
+        (ids.str.len_chars() > MAX_ID_LENGTH, f"is over {MAX_ID_LENGTH} characters"),
+    ):
+        if wrong.any():
+            faults.add(wrong.gather(codes), f"the {cells.name} {cause}")
+    return codes, ids
+
+
+def _filled(cells: pl.Series) -> pl.Series:
+    return ~pl.select(is_blank(pl.lit(cells.cast(pl.String)))).to_series()
+
+
+def _signals(cells: pl.Series, faults: _Faults) -> pl.Series:
+    values = cells.cast(pl.Float32, strict=False)
+    if values.null_count() > cells.null_count():
+        codes, distinct = factorize(cells)
+        # After the first signal, tshark lists one for each antenna.
+        bare = distinct.str.replace(r'(?i)\s*(dbm?)?(,\s*-\d+)*"?\s*$', "").alias("rssi")
+        read = numbers(bare).cast(pl.Float32)
+        wrong = read.is_null() & _filled(distinct)
+        faults.add(wrong.gather(codes), "the signal is not a number", show="rssi")
+        values = read.gather(codes)
+    return pl.select(pl.when(values.is_finite()).then(values)).to_series()
+
+
+def _lengths(
+    cells: pl.DataFrame, times: pl.DataFrame, date_order: DateOrder | None, faults: _Faults
+) -> dict[str, pl.Series]:
+    """The columns that make a sighting an interval."""
+    columns = {}
+    too_long = f"it lasts over {MAX_INTERVAL_DAYS} days"
+    if "end" in cells:
+        ends = read_times(cells["end"], date_order)
+        if ends["us"].null_count() > cells["end"].null_count():
+            faults.add(ends["us"].is_null() & _filled(cells["end"]), "the end is not a time", "end")
+        length = ends["us"] - times["us"]
+        faults.add((length < 0) & (ends["local"] == times["local"]), "it ends before it starts")
+        faults.add(length > MAX_INTERVAL_DAYS * DAY_US, too_long)
+        columns.update(end_us=ends["us"], end_is_local=ends["local"])
+    if "dwell" in cells:
+        seconds = _seconds(cells["dwell"], faults)
+        faults.add(seconds < 0, "the dwell is negative")
+        faults.add(seconds > MAX_INTERVAL_DAYS * DAY_US / SECOND_US, too_long)
+        columns["dwell_us"] = (seconds * SECOND_US).round().cast(pl.Int64, strict=False)
+    return columns
+
+
+def _seconds(cells: pl.Series, faults: _Faults) -> pl.Series:
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds() / SECOND_US
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() > cells.null_count():
+        clock = cells.str.extract_groups(r"^\s*(\d+):(\d\d):(\d\d(?:\.\d+)?)\s*$").struct.unnest()
+        hours, minutes, seconds = (part.cast(pl.Float64) for part in clock)
+        values = numbers(cells).fill_null(hours * 3600 + minutes * 60 + seconds)
+        faults.add(values.is_null() & _filled(cells), "the dwell is not in seconds", show="dwell")
+    return values.fill_nan(None)
+
+
+def _summarise(frame: pl.DataFrame, faults: _Faults) -> IngestSummary:
+    sensors = frame["sensor"].unique().cast(pl.String)
+    if len(sensors) > MAX_SENSORS:
+        raise TooLargeError(
+            f"The file names over {MAX_SENSORS:,} sensors, the limit. Is the sensor column right?"
+        )
+    return IngestSummary(
+        rows_read=len(faults.wrong),
+        rows_unreadable=int(faults.wrong.sum()),
+        examples=sorted(faults.examples, key=lambda example: example.line)[:MAX_EXAMPLES],
+        sensors=sensors.sort().to_list(),
+        local_times=int((frame["time_is_local"] | frame["end_is_local"]).sum()),
+        **signal_counts(frame),
+    )

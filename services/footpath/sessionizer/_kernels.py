@@ -1,0 +1,287 @@
+"""Loops over each visitor's sightings. Times are microseconds; an unknown signal is NaN.
+
+`order[offsets[g]:offsets[g + 1]]` are the rows of group g. Kernels take a range of groups, so
+that threads can share the work.
+"""
+
+import numpy as np
+from numba import njit
+
+from footpath.shared.stays import DAY_US, HOUR_US, SECOND_US
+
+_FLOOR_DBM = -88.0
+_MOVE_DB = 18.0
+# The least that the loudest sensor of a probe earns, however faint. Two such probes pay for a
+# move. With no signal a sighting earns a little less, so that any known signal beats it.
+_FAINT_DB = 10.0
+_UNKNOWN_DB = 9.5
+
+
+@njit(cache=True, nogil=True)
+def group_rows(group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable counting sort: (order, offsets)."""
+    offsets = np.zeros(groups + 1, np.int64)
+    for g in group:
+        offsets[g + 1] += 1
+    for g in range(groups):
+        offsets[g + 1] += offsets[g]
+    free = offsets.copy()
+    order = np.empty(len(group), np.uint32)
+    for row in range(len(group)):
+        order[free[group[row]]] = row
+        free[group[row]] += 1
+    return order, offsets
+
+
+@njit(cache=True, nogil=True)
+def sort_groups(order: np.ndarray, offsets: np.ndarray, time: np.ndarray) -> None:
+    """Put each group's rows in order of time, in place."""
+    for g in range(len(offsets) - 1):
+        rows = order[offsets[g] : offsets[g + 1]]
+        in_order = True
+        for i in range(1, len(rows)):
+            in_order &= time[rows[i]] >= time[rows[i - 1]]
+        if not in_order:
+            _merge_sort(rows, time)
+
+
+@njit(cache=True, nogil=True)
+def _merge_sort(rows: np.ndarray, time: np.ndarray) -> None:
+    """Written out because numba takes several seconds to compile its own argsort."""
+    n, width = len(rows), 1
+    source, target = rows.copy(), rows.copy()
+    while width < n:
+        for low in range(0, n, 2 * width):
+            middle, high = min(low + width, n), min(low + 2 * width, n)
+            a, b = low, middle
+            for i in range(low, high):
+                if b >= high or (a < middle and time[source[a]] <= time[source[b]]):
+                    target[i], a = source[a], a + 1
+                else:
+                    target[i], b = source[b], b + 1
+        source, target, width = target, source, 2 * width
+    for i in range(n):
+        rows[i] = source[i]
+
+
+@njit(cache=True, nogil=True)
+def point_stays(
+    order: np.ndarray,
+    offsets: np.ndarray,
+    time: np.ndarray,
+    place: np.ndarray,
+    signal: np.ndarray,
+    places: int,
+    gap: int,
+    shortest: int,
+) -> np.ndarray:
+    """Stays as rows of (group, place, start, end), from groups sorted by time."""
+    longest = 0
+    for g in range(len(offsets) - 1):
+        longest = max(longest, offsets[g + 1] - offsets[g])
+    t, p, s = np.empty(longest, np.int64), np.empty(longest, np.int32), np.empty(longest)
+    at, moves = np.empty(longest, np.int32), np.empty((longest, 3), np.int32)
+    state = np.empty((places, 3))
+    # Untouched pages cost nothing, so room for the worst case is free.
+    stays, count = np.empty((offsets[-1] - offsets[0], 4), np.int64), 0
+    for g in range(len(offsets) - 1):
+        n = offsets[g + 1] - offsets[g]
+        for i in range(n):
+            row = order[offsets[g] + i]
+            t[i], p[i], s[i] = time[row], place[row], signal[row]
+        low = 0
+        while low < n:
+            high, has_signal = low + 1, s[low] == s[low]
+            while high < n and t[high] - t[high - 1] <= gap:
+                has_signal |= s[high] == s[high]
+                high += 1
+            if has_signal:
+                _best_sequence(t, p, s, low, high, shortest, state, moves, at)
+            else:
+                _plain_runs(t, p, low, high, at)
+            count = _emit(g, t, p, at, low, high, gap, shortest, has_signal, stays, count)
+            low = high
+    return stays[:count].copy()
+
+
+@njit(cache=True, nogil=True)
+def _plain_runs(t: np.ndarray, p: np.ndarray, low: int, high: int, at: np.ndarray) -> None:
+    """Of sightings at one instant, the current place wins, and failing that the first by name."""
+    current, i = -1, low
+    while i < high:
+        j, first, stays_on = i, p[i], False
+        while j < high and t[j] == t[i]:
+            first, stays_on = min(first, p[j]), stays_on or p[j] == current
+            j += 1
+        current = current if stays_on else first
+        for k in range(i, j):
+            at[k] = current
+        i = j
+
+
+@njit(cache=True, nogil=True)
+def _best_sequence(
+    t: np.ndarray,
+    p: np.ndarray,
+    s: np.ndarray,
+    low: int,
+    high: int,
+    shortest: int,
+    state: np.ndarray,
+    moves: np.ndarray,
+    at: np.ndarray,
+) -> None:
+    """Viterbi: a probe earns each place that heard it the decibels over a floor; a move costs.
+
+    A place that did not hear a probe keeps its score, so each sighting is one update.
+    state[place] = (score, last move, gain from this probe); moves = (place, row, move before).
+    """
+    probes, since = 1, t[low]
+    for i in range(low, high):
+        state[p[i], 0], state[p[i], 2] = -np.inf, -1.0
+        if t[i] - since >= SECOND_US:
+            probes, since = probes + 1, t[i]
+    # A chatty phone offers more chances for a run of luck next door, so its moves cost more.
+    probes_in_a_stay = (probes - 1) * shortest / max(t[high - 1] - t[low], 1)
+    penalty = _MOVE_DB * np.sqrt(min(max(probes_in_a_stay, 1.0), 25.0))
+
+    best, best_place, best_move, made, i = 0.0, len(state), -1, 0, low
+    while i < high:
+        j, loudest = i, -np.inf
+        while j < high and t[j] - t[i] < SECOND_US:
+            loudest = s[j] if s[j] > loudest else loudest
+            j += 1
+        floor = min(_FLOOR_DBM, loudest - _FAINT_DB)
+        unknown = _UNKNOWN_DB if loudest == -np.inf else 0.0
+        for k in range(i, j):
+            gain = max(s[k] - floor, 0.0) if s[k] == s[k] else unknown
+            state[p[k], 2] = max(state[p[k], 2], gain)
+        arrival, before = best - penalty if best_move >= 0 else 0.0, best_move
+        for k in range(i, j):
+            here = p[k]
+            if state[here, 2] < 0:
+                continue
+            if state[here, 0] < arrival:
+                moves[made, 0], moves[made, 1], moves[made, 2] = here, i, before
+                state[here, 0], state[here, 1], made = arrival, made, made + 1
+            state[here, 0], state[here, 2] = state[here, 0] + state[here, 2], -1.0
+            if state[here, 0] > best or (state[here, 0] == best and here <= best_place):
+                best, best_place, best_move = state[here, 0], here, int(state[here, 1])
+        i = j
+    while best_move >= 0:
+        first = moves[best_move, 1] if moves[best_move, 2] >= 0 else low
+        for k in range(first, high):
+            at[k] = moves[best_move, 0]
+        high, best_move = first, moves[best_move, 2]
+
+
+@njit(cache=True, nogil=True)
+def _emit(
+    g: int,
+    t: np.ndarray,
+    p: np.ndarray,
+    at: np.ndarray,
+    low: int,
+    high: int,
+    gap: int,
+    shortest: int,
+    mend: bool,
+    stays: np.ndarray,
+    count: int,
+) -> int:
+    """Add the runs of sightings at the chosen places. `mend` rejoins a run cut by a brief echo."""
+    n = count
+    for i in range(low, high):
+        if p[i] != at[i]:
+            continue
+        brief = mend and n >= count + 2 and stays[n - 1, 3] - stays[n - 1, 2] < shortest
+        if brief and stays[n - 2, 1] == p[i] and t[i] - stays[n - 2, 3] <= gap:
+            n -= 1
+        if n == count or stays[n - 1, 1] != p[i] or t[i] - stays[n - 1, 3] > gap:
+            stays[n, 0], stays[n, 1], stays[n, 2] = g, p[i], t[i]
+            n += 1
+        stays[n - 1, 3] = t[i]
+    for run in range(count, n):
+        if stays[run, 3] - stays[run, 2] >= shortest:
+            for column in range(4):
+                stays[count, column] = stays[run, column]
+            count += 1
+    return count
+
+
+@njit(cache=True, nogil=True)
+def cut_overlaps(intervals: np.ndarray) -> np.ndarray:
+    """Rows of (visitor, place, start, end), sorted by start: the latest wins until it ends."""
+    n = len(intervals)
+    pieces, count = np.empty((2 * n, 4), np.int64), 0
+    waiting, depth, now = np.empty(n, np.int64), 0, 0
+    for i in range(n + 1):
+        same = 0 < i < n and intervals[i, 0] == intervals[i - 1, 0]
+        until = intervals[i, 2] if same else 2**62
+        while depth:
+            top = waiting[depth - 1]
+            stop = min(intervals[top, 3], until)
+            if stop > now or intervals[top, 2] == intervals[top, 3]:
+                pieces[count, 0], pieces[count, 1] = intervals[top, 0], intervals[top, 1]
+                pieces[count, 2], pieces[count, 3] = now, stop
+                now, count = stop, count + 1
+            if intervals[top, 3] > until:
+                break
+            depth -= 1
+        if i < n:
+            waiting[depth], depth, now = i, depth + 1, intervals[i, 2]
+    return pieces[:count]
+
+
+@njit(cache=True, nogil=True)
+def possible_repeats(
+    order: np.ndarray, offsets: np.ndarray, time: np.ndarray, sensor: np.ndarray, sensors: int
+) -> np.ndarray:
+    """Which rows share their group, time and sensor with another."""
+    shared = np.zeros(len(order), np.bool_)
+    latest = np.full(sensors, -1, np.int64)
+    for g in range(len(offsets) - 1):
+        for i in range(offsets[g], offsets[g + 1]):
+            row, before = order[i], latest[sensor[order[i]]]
+            if before >= offsets[g] and time[order[before]] == time[row]:
+                shared[row] = shared[order[before]] = True
+            latest[sensor[row]] = i
+    return shared
+
+
+@njit(cache=True, nogil=True)
+def device_activity(
+    order: np.ndarray,
+    offsets: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    wall_clock: np.ndarray,
+    gap: int,
+    long_day: int,
+) -> np.ndarray:
+    """For each device: (days heard, nights heard, most long days in a week, time heard over).
+
+    A night is 01:00 to 05:00. A day's length leaves out silences over `gap`.
+    """
+    activity = np.zeros((len(offsets) - 1, 4), np.int64)
+    for g in range(len(offsets) - 1):
+        day = night = week = -1
+        present = long_days = until = 0
+        for i in range(offsets[g], offsets[g + 1]):
+            row = order[i]
+            today, clock = wall_clock[row] // DAY_US, wall_clock[row] % DAY_US
+            if today > day:
+                activity[g, 0] += 1
+                day, present, until = today, 0, start[row]
+                if (today + 3) // 7 != week:  # 1 January 1970 was a Thursday.
+                    week, long_days = (today + 3) // 7, 0
+            last = clock + end[row] - start[row]
+            if night != day and last >= (HOUR_US if clock < 5 * HOUR_US else DAY_US + HOUR_US):
+                activity[g, 1] += 1
+                night = day
+            added = max(end[row] - (until if start[row] - until <= gap else start[row]), 0)
+            long_days += present < long_day <= present + added
+            present, until = present + added, max(until, end[row])
+            activity[g, 2] = max(activity[g, 2], long_days)
+            activity[g, 3] = max(activity[g, 3], end[row] - start[order[offsets[g]]])
+    return activity

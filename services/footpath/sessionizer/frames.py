@@ -1,0 +1,108 @@
+"""Stays from a frame in memory, with no server."""
+
+from typing import Any
+
+import polars as pl
+from pydantic import ValidationError
+
+from footpath.sessionizer.clock import to_instants
+from footpath.sessionizer.stays import find_stays, signal_dbm
+from footpath.shared.errors import InputError, describe_invalid
+from footpath.shared.identifiers import canonical
+from footpath.shared.messages import IngestSummary
+from footpath.shared.places import Places
+from footpath.shared.reading.cells import factorize
+from footpath.shared.sightings import check_readable, signal_counts
+from footpath.shared.stays import SECOND_US
+from footpath.shared.threads import map_threads
+from footpath.shared.venue import VenueSettings
+
+# As seconds this is the year 5138; as milliseconds, 1973.
+_FIRST_MILLISECOND = 10**11
+
+
+def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
+    """Find stays: `device`, `place`, and `start` and `end` in Unix seconds.
+
+    `sightings` has `device`, `sensor` and `time` (Unix seconds or milliseconds, or datetimes),
+    and may have `rssi`, and `end` or `dwell`. Each sensor is a place, and no device is left out.
+    `settings` are keys of venue.toml, such as `min_stay_seconds=30`.
+    """
+    try:
+        venue = VenueSettings(**settings)
+    except ValidationError as error:
+        raise InputError(describe_invalid(error)) from None
+    _check(sightings)
+    (device_codes, devices), (sensor_codes, sensors) = map_threads(
+        factorize, [sightings["device"], sightings["sensor"]]
+    )
+    spelling = devices.to_frame("id").select(pl.col("id").min().over(canonical(pl.col("id"))))["id"]
+    places = Places.one_for_each(sensors.to_list())
+    numbered = pl.DataFrame(
+        {
+            "row": (spelling.rank("dense") - 1).gather(device_codes),
+            "place": pl.Series(places.locate(sensors.to_list()), dtype=pl.UInt32).gather(
+                sensor_codes
+            ),
+            "time_us": _instants(sightings["time"], venue),
+        }
+    ).with_columns(signal=_signal(sightings, venue), end_us=pl.lit(None, pl.Int64))
+    if "dwell" in sightings:
+        dwell = sightings["dwell"].cast(pl.Float64).fill_nan(None)
+        numbered = numbered.with_columns(end_us=pl.col("time_us") + _microseconds(dwell))
+    if "end" in sightings:
+        numbered = numbered.with_columns(
+            end_us=pl.coalesce(_instants(sightings["end"], venue), "end_us")
+        )
+    if (
+        numbered["end_us"].null_count() < numbered.height
+        and (numbered["end_us"] < numbered["time_us"]).any()
+    ):
+        raise InputError("A sighting ends before it starts.")
+    stays = find_stays(numbered, venue)
+    return pl.DataFrame(
+        {
+            "device": spelling.unique().sort().gather(stays["row"]),
+            "place": pl.Series(places.names, dtype=pl.String).gather(stays["place"]),
+            "start": stays["start_us"].to_numpy() / SECOND_US,
+            "end": stays["end_us"].to_numpy() / SECOND_US,
+        }
+    )
+
+
+def _check(sightings: pl.DataFrame) -> None:
+    for name in ("device", "sensor", "time"):
+        if name not in sightings:
+            raise InputError(f"No column {name!r}. Columns found: {', '.join(sightings.columns)}.")
+        if blanks := sightings[name].null_count():
+            raise InputError(f"The column {name!r} is blank in {blanks} rows.")
+
+
+def _signal(sightings: pl.DataFrame, venue: VenueSettings) -> pl.Series | pl.Expr:
+    if "rssi" not in sightings:
+        return pl.lit(None, pl.Float32)
+    rssi = sightings.select(pl.col("rssi").cast(pl.Float32))
+    check_readable(IngestSummary(**signal_counts(rssi)), venue)
+    return rssi.select(signal_dbm(venue.rssi_scale)).to_series()
+
+
+def _instants(times: pl.Series, venue: VenueSettings) -> pl.Series:
+    if isinstance(times.dtype, pl.Datetime):
+        written = times.dt.epoch("us")
+        return written if times.dtype.time_zone else to_instants(written, venue.zone)[0]
+    if times.null_count() == len(times):
+        return times.cast(pl.Int64)
+    if not times.dtype.is_numeric() or (times.dtype.is_float() and not times.is_finite().all()):
+        raise InputError(f"The column {times.name!r} must hold Unix times or datetimes.")
+    latest: Any = times.max()
+    if latest >= 1000 * _FIRST_MILLISECOND:
+        raise InputError(f"The column {times.name!r} is too large for seconds or milliseconds.")
+    if latest >= _FIRST_MILLISECOND:
+        times = times.zip_with(times < _FIRST_MILLISECOND, times / 1000)
+    return _microseconds(times)
+
+
+def _microseconds(seconds: pl.Series) -> pl.Series:
+    if seconds.dtype.is_integer():
+        return seconds.cast(pl.Int64) * SECOND_US
+    return (seconds.cast(pl.Float64) * SECOND_US).round().cast(pl.Int64)

@@ -1,0 +1,127 @@
+"""Finding stays and visits in sightings whose visitors and places are numbered."""
+
+import numpy as np
+import polars as pl
+
+from footpath.sessionizer import _kernels
+from footpath.shared.sightings import is_known_signal
+from footpath.shared.stays import MINUTE_US, SECOND_US
+from footpath.shared.threads import map_threads, thread_count
+from footpath.shared.venue import RssiScale, VenueSettings
+
+_STAYS = pl.Schema(dict.fromkeys(("row", "place", "start_us", "end_us"), pl.Int64()))
+_ROWS_A_THREAD = 50_000
+
+
+def as_array(column: pl.Series, dtype: type) -> np.ndarray:
+    """Always read-only, since numba compiles a kernel again for each mix of writable inputs."""
+    array = np.ascontiguousarray(column.to_numpy(), dtype).view()
+    array.flags.writeable = False
+    return array
+
+
+def _ranges(offsets: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """The groups in runs of about equal work: (first group, their offsets)."""
+    runs = int(min(4 * thread_count(), offsets[-1] // _ROWS_A_THREAD + 1))
+    edges = np.searchsorted(offsets, np.linspace(0, offsets[-1], runs + 1)[1:-1])
+    bounds = [0, *edges.tolist(), len(offsets) - 1]
+    return [(low, offsets[low : high + 1]) for low, high in zip(bounds, bounds[1:], strict=False)]
+
+
+def in_time_order(group: np.ndarray, time_us: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(order, offsets) of the rows by group and then by time."""
+    order, offsets = _kernels.group_rows(group, int(group.max(initial=0)) + 1)
+    map_threads(lambda run: _kernels.sort_groups(order, run[1], time_us), _ranges(offsets))
+    return order, offsets
+
+
+def signal_dbm(scale: RssiScale) -> pl.Expr:
+    """The `rssi` column on a scale like dBm's, and null where it is unknown."""
+    rssi = pl.col("rssi").cast(pl.Float32)
+    positive = {"dbm": rssi, "strength": rssi - 100, "distance": -rssi}[scale]
+    if scale == "dbm":
+        return pl.when(is_known_signal(rssi) & (rssi < 127)).then(rssi)
+    return pl.when(is_known_signal(rssi)).then(pl.when(rssi > 0).then(positive).otherwise(rssi))
+
+
+def find_stays(sightings: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
+    """Stays (row, place, start_us, end_us), in order of visitor and time.
+
+    `sightings` has `row` (the visitor), `place`, `time_us`, `signal`, and `end_us`, which is null
+    for a point in time.
+    """
+    is_interval = sightings["end_us"].is_not_null()
+    points = sightings.filter(~is_interval) if is_interval.any() else sightings
+    find = _gate_stays if settings.sensor_kind == "gate" else _radio_stays
+    stays = find(points, settings) if points.height else _STAYS.to_frame()
+    if not is_interval.any():
+        return stays
+    intervals = sightings.filter(is_interval).rename({"time_us": "start_us"}).select(_STAYS.names())
+    long_enough = pl.col("end_us") - pl.col("start_us") >= settings.min_stay_seconds * SECOND_US
+    intervals = intervals.cast(_STAYS).filter(long_enough)
+    mixed = pl.col("row").is_in(intervals["row"].unique().implode())
+    resolved = without_overlaps(pl.concat([intervals, stays.filter(mixed)]), settings)
+    return pl.concat([resolved, stays.filter(~mixed)]).sort("row", maintain_order=True)
+
+
+def _radio_stays(points: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
+    time_us, place = as_array(points["time_us"], np.int64), as_array(points["place"], np.uint32)
+    signal, places = as_array(points["signal"], np.float32), int(place.max()) + 1
+    order, offsets = in_time_order(as_array(points["row"], np.uint32), time_us)
+    gap = round(settings.stay_gap_minutes * MINUTE_US)
+    shortest = round(settings.min_stay_seconds * SECOND_US)
+
+    def follow(run: tuple[int, np.ndarray]) -> np.ndarray:
+        stays = _kernels.point_stays(order, run[1], time_us, place, signal, places, gap, shortest)
+        stays[:, 0] += run[0]
+        return stays
+
+    return pl.DataFrame(np.concatenate(map_threads(follow, _ranges(offsets))), _STAYS, orient="row")
+
+
+def _gate_stays(points: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
+    """A stay runs to the next gate. The last of a visit has no length."""
+    time, following = pl.col("time_us"), pl.col("time_us").shift(-1)
+    goes_on = (pl.col("row") == pl.col("row").shift(-1)) & (
+        following - time <= settings.visit_gap_minutes * MINUTE_US
+    )
+    stays = points.sort("row", "time_us", "place").unique(
+        ["row", "time_us"], keep="first", maintain_order=True
+    )
+    stays = stays.select(
+        "row", "place", start_us=time, end_us=pl.when(goes_on).then(following).otherwise(time)
+    )
+    stays = _join_neighbours(stays.cast(_STAYS), 0)
+    is_last = (pl.col("row") != pl.col("row").shift(-1)) | (
+        pl.col("end_us") != pl.col("start_us").shift(-1)
+    )
+    long_enough = pl.col("end_us") - pl.col("start_us") >= settings.min_stay_seconds * SECOND_US
+    return stays.filter(long_enough | is_last.fill_null(True))
+
+
+def without_overlaps(intervals: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
+    """The latest interval to start wins until it ends. Of those that start together, the shortest."""
+    ordered = intervals.select(_STAYS.names()).cast(_STAYS).unique()
+    ordered = ordered.sort(
+        "row", "start_us", "end_us", "place", descending=[False, False, True, True]
+    )
+    pieces = _kernels.cut_overlaps(ordered.to_numpy(order="c", writable=True))
+    stays = pl.DataFrame(pieces, _STAYS, orient="row")
+    return _join_neighbours(stays, settings.stay_gap_minutes * MINUTE_US)
+
+
+def _join_neighbours(stays: pl.DataFrame, gap_us: float) -> pl.DataFrame:
+    same = [pl.col(name) == pl.col(name).shift() for name in ("row", "place")]
+    near = pl.col("start_us") - pl.col("end_us").shift() <= gap_us
+    first = stays.select(~pl.all_horizontal(*same, near).fill_null(False)).to_series()
+    return stays.filter(first).with_columns(
+        stays["end_us"].filter(first.shift(-1, fill_value=True))
+    )
+
+
+def number_visits(stays: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
+    """Add `visit`, from 1 for each visitor."""
+    arrives = (pl.col("row") != pl.col("row").shift()).fill_null(True)
+    gap_us = pl.col("start_us") - pl.col("end_us").shift()
+    count = (arrives | (gap_us > settings.visit_gap_minutes * MINUTE_US)).cum_sum()
+    return stays.with_columns(visit=count - pl.when(arrives).then(count).forward_fill() + 1)

@@ -1,0 +1,90 @@
+"""From stored sightings and the people file to visitors and their stays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from footpath.sessionizer.clock import resolve_times
+from footpath.sessionizer.rules import apply_rules
+from footpath.sessionizer.stays import find_stays, number_visits, signal_dbm
+from footpath.shared.places import Places, sensor_keys
+from footpath.shared.pseudonyms import as_text
+from footpath.shared.stays import STATED
+from footpath.shared.venue import VenueSettings
+
+
+@dataclass
+class Sessions:
+    """`stays` refer to `visitors` by row, and include those at sensitive places."""
+
+    visitors: pl.DataFrame
+    stays: pl.DataFrame
+    counts: dict[str, Any]
+
+
+def find_sessions(
+    sightings: pl.DataFrame, people: pl.DataFrame, places: Places, settings: VenueSettings
+) -> Sessions:
+    sightings, unclear = resolve_times(sightings, settings.zone)
+    devices = sightings.select(pl.col("device").unique())
+    devices = devices.join(people.select("device", "visitor"), "device", "left")
+    strangers = devices.filter(pl.col("visitor").is_null()).select(visitor="device")
+    customers = people.drop("device").unique("visitor", maintain_order=True)
+    visitors = pl.concat([customers, strangers], how="diagonal")
+    row_of_device = _positions(devices["visitor"].fill_null(devices["device"]), visitors["visitor"])
+
+    sensors = sightings["sensor"].unique()
+    names = sensors.cast(pl.String).to_list()
+    which = _positions(sightings["sensor"].to_physical(), sensors.to_physical())
+    numbered = sightings.with_columns(
+        device=_positions(sightings["device"], devices["device"]),
+        sensor=pl.Series(sensor_keys(names), dtype=pl.String).rank("dense").gather(which),
+        place=pl.Series(places.locate(names)).gather(which),
+    )
+    counts: dict[str, Any] = {}
+    if numbered.height:
+        keep, counts = apply_rules(numbered, devices["visitor"].is_not_null().to_numpy(), settings)
+        numbered = numbered.filter(keep)
+    numbered = numbered.with_columns(
+        row=row_of_device.gather(numbered["device"]), signal=signal_dbm(settings.rssi_scale)
+    )
+    counts.update(rows_kept=numbered.height, times_in_a_clock_change=unclear)
+    return Sessions(visitors, find_stays(numbered, settings), counts)
+
+
+def _positions(values: pl.Series, distinct: pl.Series) -> pl.Series:
+    numbers = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
+    return values.replace_strict(distinct, numbers, return_dtype=pl.UInt32).cast(pl.UInt32)
+
+
+def for_later_stages(
+    visitors: pl.DataFrame, stays: pl.DataFrame, places: Places, settings: VenueSettings
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The frames described in `footpath.shared.stays`. Sensitive places end here."""
+    stays = number_visits(stays.filter(~places.is_sensitive[stays["place"].to_numpy()]), settings)
+    row = stays["row"].to_numpy()
+    visits, fingerprint = np.zeros(visitors.height, np.uint32), np.zeros(visitors.height, np.uint64)
+    np.maximum.at(visits, row, stays["visit"].to_numpy())
+    np.add.at(fingerprint, row, _scramble(stays))
+
+    visitors = visitors.with_columns(visits=visits, fingerprint=fingerprint).with_row_index("row")
+    visitors = visitors.filter(pl.col("customer_id").is_not_null() | (pl.col("visits") > 0))
+    if settings.consent == "everyone":
+        visitors = visitors.with_columns(
+            pl.col("customer_id").fill_null(as_text(visitors["visitor"]))
+        )
+    visitors = visitors.sort("customer_id", "fingerprint", nulls_last=True)
+    stays = stays.with_columns(row=_positions(stays["row"].cast(pl.UInt32), visitors["row"]))
+    columns = ["visitor", "customer_id", "visits", "fingerprint", f"^{STATED}(?s:.*)$"]
+    return visitors.select(columns), stays.sort("row", maintain_order=True)
+
+
+def _scramble(stays: pl.DataFrame) -> np.ndarray:
+    """A hash of each stay that, unlike polars', is the same in every version."""
+    mixed = np.zeros(stays.height, np.uint64)
+    for name in ("place", "start_us", "end_us"):
+        mixed = (mixed + stays[name].to_numpy().astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    return mixed

@@ -1,0 +1,134 @@
+"""A whole simulation: the files that a mall would have, and the truth behind them."""
+
+import datetime as dt
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from footpath.shared.errors import InputError
+from footpath.simulator import behaviour, radio
+from footpath.simulator.mall import AGES, CLOSES, GENDERS, MAX_HABITS, OPENS, Mall, build_mall
+
+_OTHERS_PROBE_SECONDS = 180
+_SECOND_DEVICE_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Simulation:
+    mall: Mall
+    groups: np.ndarray
+    # True stays, with times in Unix seconds. `radio` is a position in `devices`.
+    stays: pl.DataFrame
+    # A row a device: device, person, enrolled, labelled.
+    devices: pl.DataFrame
+    first_midnight: int
+    days: int
+    probe_seconds: float
+    seed: int
+
+    @cached_property
+    def sightings(self) -> pl.DataFrame:
+        """The sensor log, in order of time: device, sensor, time, rssi."""
+        rng, stores = np.random.default_rng([self.seed, 2]), len(self.mall.stores)
+        others, ids = radio.other_radios(stores, self.days, len(self.groups) // 2, rng)
+        others = others.with_columns(
+            pl.col("radio") + self.devices.height, pl.col("start", "end") + self.first_midnight
+        )
+        shoppers = radio.hear(self.stays, stores, self.probe_seconds, rng)
+        log = pl.concat([shoppers, radio.hear(others, stores, _OTHERS_PROBE_SECONDS, rng)])
+        log = log.sort("time", maintain_order=True)
+        return log.select(
+            device=pl.concat([self.devices["device"], ids]).gather(log["radio"]),
+            sensor=pl.Series(self.mall.sensors).gather(log["store"]),
+            time="time",
+            rssi="rssi",
+        )
+
+    @property
+    def places(self) -> pl.DataFrame:
+        mall = self.mall
+        return pl.DataFrame(
+            {"sensor": mall.sensors, "place": mall.stores, "category": mall.categories}
+        )
+
+    @cached_property
+    def truth(self) -> pl.DataFrame:
+        """A row a person: customer_id, gender, age."""
+        return pl.DataFrame(
+            {
+                "customer_id": [f"C{self.seed}-{n:06d}" for n in range(len(self.groups))],
+                "gender": pl.Series(GENDERS).gather(self.groups // len(AGES)),
+                "age": pl.Series(AGES).gather(self.groups % len(AGES)),
+            }
+        )
+
+    @property
+    def people(self) -> pl.DataFrame:
+        """The customer list: device, customer_id, and what each has stated."""
+        rows = self.devices.filter("enrolled")
+        rows = rows.hstack(self.truth[rows["person"]])
+        stated = [pl.when("labelled").then(name).alias(name) for name in ("gender", "age")]
+        return rows.select("device", "customer_id", *stated)
+
+    def best_probabilities(self) -> dict[str, np.ndarray]:
+        """For each attribute, (person, value): the best that the truth allows."""
+        joint = behaviour.posterior(self.mall, self.stays, len(self.groups))
+        joint = joint.reshape(-1, len(GENDERS), len(AGES))
+        return {"gender": joint.sum(axis=2), "age": joint.sum(axis=1)}
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in ("sightings", "places", "people", "truth"):
+            getattr(self, name).write_csv(folder / f"{name}.csv")
+        hours = f"{OPENS}:00-{CLOSES}:00"
+        (folder / "venue.toml").write_text(f'timezone = "UTC"\nopening_hours = "{hours}"\n')
+
+
+def simulate(
+    visitors: int = 3000,
+    *,
+    seed: int = 0,
+    stores: int = 110,
+    habits: int = 5,
+    days: int = 28,
+    visits: float = 3.0,
+    probe_seconds: float = 60,
+    enrolled: float = 1.0,
+    labelled: float = 0.5,
+    first_day: dt.date = dt.date(2026, 3, 2),
+    mall: Mall | None = None,
+) -> Simulation:
+    """Simulate `visitors` people who each come `visits` times on average in `days` days.
+
+    `enrolled` is the share on the customer list, and `labelled` the share of those who stated
+    their gender and age. Pass another simulation's `mall` to fill it with new people.
+    """
+    if not 1 <= habits <= MAX_HABITS or stores < 2 or visitors < 1 or visits < 1:
+        raise InputError(f"Simulate 1 to {MAX_HABITS} habits, 2 or more stores, and some visits.")
+    mall = mall or build_mall(stores, habits, np.random.default_rng([seed, 0]))
+    rng = np.random.default_rng([seed, 1])
+    groups = rng.choice(len(behaviour.GROUP_SHARES), visitors, p=behaviour.GROUP_SHARES)
+    stays = behaviour.plan_stays(mall, groups, days, visits, rng)
+
+    # Some people carry a second device on every other visit.
+    twice = np.flatnonzero(rng.random(visitors) < _SECOND_DEVICE_SHARE)
+    owner, second = np.r_[np.arange(visitors), twice], np.arange(visitors)
+    second[twice] = visitors + np.arange(len(twice))
+    person = stays["person"].to_numpy()
+    devices = {
+        "device": radio.addresses(len(owner), rng),
+        "person": owner,
+        "enrolled": (rng.random(visitors) < enrolled)[owner],
+        "labelled": (rng.random(visitors) < labelled)[owner],
+    }
+    midnight = int(dt.datetime.combine(first_day, dt.time(), dt.UTC).timestamp())
+    stays = stays.with_columns(
+        pl.col("start", "end") + midnight,
+        radio=np.where(stays["visit"].to_numpy() % 2, second[person], person),
+    )
+    return Simulation(
+        mall, groups, stays, pl.DataFrame(devices), midnight, days, probe_seconds, seed
+    )

@@ -1,0 +1,76 @@
+"""The Celery app: one queue a service, on Redis or on Kombu's SQLite transport."""
+
+import fcntl
+import sqlite3
+from contextlib import closing
+from typing import Any
+
+from celery import Celery
+from kombu.exceptions import KombuError
+from kombu.utils.url import maybe_sanitize_url
+
+from footpath.shared.errors import InputError, UnavailableError
+from footpath.shared.settings import Settings
+
+_SQLITE_POLL_SECONDS = 0.05
+
+
+def create_celery(settings: Settings) -> Celery:
+    app = Celery("footpath")
+    url, options = _redis(settings) if settings.broker_url else _sqlite(settings)
+    app.conf.update(
+        broker_url=url,
+        broker_transport_options=options,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        accept_content=["json"],
+        task_ignore_result=True,
+        task_acks_late=True,
+        # The coordinator sends a task again until a worker claims it.
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+    )
+    return app
+
+
+def _redis(settings: Settings) -> tuple[str, dict[str, Any]]:
+    url = settings.broker_url or ""
+    if not url.startswith(("redis://", "rediss://", "redis+socket://")):
+        raise InputError("FOOTPATH_BROKER_URL must be a redis:// or rediss:// URL.")
+    timeouts = {"socket_timeout": 5, "socket_connect_timeout": 3, "max_retries": 0}
+    return url, {"global_keyprefix": settings.queue_prefix, **timeouts}
+
+
+def _sqlite(settings: Settings) -> tuple[str, dict[str, Any]]:
+    from kombu.transport.sqlalchemy import Transport
+
+    # This transport hands its options to SQLAlchemy, so the interval cannot be one of them.
+    Transport.polling_interval = _SQLITE_POLL_SECONDS
+    return f"sqla+sqlite:///{settings.local('queue.db')}", {"connect_args": {"timeout": 60}}
+
+
+def check_broker(app: Celery) -> None:
+    try:
+        with app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+    except (KombuError, OSError, ValueError) as error:
+        url = maybe_sanitize_url(app.conf.broker_url)
+        raise UnavailableError(
+            f"Cannot reach the broker at {url} (FOOTPATH_BROKER_URL): {error}"
+        ) from None
+
+
+def prepare_queues(app: Celery, settings: Settings, names: tuple[str, ...]) -> None:
+    """Check the broker, and make the SQLite queues, which Kombu cannot do from two processes."""
+    if settings.broker_url:
+        check_broker(app)
+        return
+    with settings.local("migrate.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with closing(sqlite3.connect(settings.local("queue.db"), timeout=60)) as database:
+            database.execute("PRAGMA journal_mode=WAL")
+        with app.connection_for_write() as connection:
+            for name in names:
+                connection.default_channel.queue_declare(name)

@@ -1,0 +1,57 @@
+"""Errors whose message is written for the user. `status` is the HTTP status they map to."""
+
+import errno
+
+from pydantic import ValidationError
+
+
+class FootpathError(Exception):
+    status = 500
+
+
+class InputError(FootpathError, ValueError):
+    status = 422
+
+
+class TooLargeError(InputError):
+    status = 413
+
+
+class UnauthorizedError(FootpathError):
+    status = 401
+
+
+class ForbiddenError(FootpathError):
+    status = 403
+
+
+class NotFoundError(FootpathError):
+    status = 404
+
+
+class ConflictError(FootpathError):
+    status = 409
+
+
+class UnavailableError(FootpathError):
+    status = 503
+
+
+DISK_FULL = "The disk is full. Nothing already stored was changed; free some space and try again."
+
+
+def is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return "database or disk is full" in str(error)
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """One line that names each wrong field."""
+    return "; ".join(describe_field(item["loc"], item["msg"]) for item in error.errors())
+
+
+def describe_field(location: tuple[int | str, ...], message: str) -> str:
+    field = ".".join(str(step) for step in location if step != "body")
+    message = message.removeprefix("Value error, ")
+    return f"{field}: {message}" if field else message

@@ -1,0 +1,78 @@
+"""What the gateway and the workers tell each other: ids, object keys and counts, never rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import BaseModel
+
+from footpath.shared.places import Places
+from footpath.shared.venue import Columns, VenueSettings
+
+MAX_EXAMPLES = 10
+
+
+class TaskMessage(BaseModel):
+    """All that the queue carries. The task's row in the database says the rest."""
+
+    task_id: str
+    job_id: str
+
+
+class IngestRequest(BaseModel):
+    filename: str
+    sensor: str | None = None
+    columns: Columns = Columns()
+
+
+class AnalysisSpec(BaseModel):
+    """What an analysis works on, fixed when it starts."""
+
+    settings: VenueSettings
+    places: Places
+    # A copy of the people, with the shard that each customer is at `home` in.
+    people_key: str
+    last_part: int
+    shards: int
+    # Whether some customer has devices in several shards.
+    routed: bool
+
+
+class Part(BaseModel):
+    key: str
+    rows: int
+    first_time_us: int
+    last_time_us: int
+
+
+class BadRow(BaseModel):
+    line: int
+    cause: str
+
+
+class IngestSummary(BaseModel):
+    """What was found in an upload, or in a piece of one."""
+
+    rows_read: int = 0
+    rows_unreadable: int = 0
+    examples: list[BadRow] = []
+    sensors: list[str] = []
+    local_times: int = 0
+    positive_signals: int = 0
+    negative_signals: int = 0
+
+    @classmethod
+    def total(cls, summaries: Iterable["IngestSummary"]) -> "IngestSummary":
+        counts: Counter[str] = Counter()
+        examples, sensors = [], set()
+        for summary in summaries:
+            counts.update({name: value for name, value in summary if isinstance(value, int)})
+            examples += summary.examples
+            sensors.update(summary.sensors)
+        fields: dict[str, Any] = dict(counts)
+        return cls(**fields, examples=examples[:MAX_EXAMPLES], sensors=sorted(sensors))
+
+
+class IngestOutput(BaseModel):
+    summary: IngestSummary = IngestSummary()
+    parts: list[Part] = []

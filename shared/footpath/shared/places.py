@@ -1,0 +1,63 @@
+"""A venue's places, and which sensors stand for them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from footpath.shared.identifiers import canonical
+
+MAX_SENSORS = 20_000
+
+
+class Place(BaseModel):
+    name: str
+    category: str
+    sensors: list[str]
+    sensitive: bool = False
+
+
+class Places(BaseModel):
+    """Places in order of name. Stays refer to a place by its position here."""
+
+    items: list[Place]
+
+    @classmethod
+    def one_for_each(cls, sensors: Sequence[str]) -> "Places":
+        """Each sensor as its own place and category."""
+        spelling: dict[str, str] = {}
+        for key, sensor in sorted(zip(sensor_keys(sensors), sensors, strict=True)):
+            spelling.setdefault(key, sensor)
+        return cls(items=[Place(name=s, category=s, sensors=[s]) for s in spelling.values()])
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [place.name for place in self.items]
+
+    @cached_property
+    def categories(self) -> list[str]:
+        return sorted({place.category for place in self.items}, key=lambda c: (c.casefold(), c))
+
+    @cached_property
+    def category_of_place(self) -> np.ndarray:
+        position = {category: index for index, category in enumerate(self.categories)}
+        return np.array([position[place.category] for place in self.items], np.int32)
+
+    @cached_property
+    def is_sensitive(self) -> np.ndarray:
+        return np.array([place.sensitive for place in self.items], bool)
+
+    def locate(self, sensors: Sequence[str]) -> np.ndarray:
+        """Each sensor's place, or -1. Letter case counts only where it tells sensors apart."""
+        owners = [index for index, place in enumerate(self.items) for _ in place.sensors]
+        known = sensor_keys([sensor for place in self.items for sensor in place.sensors])
+        exact = dict(zip(known, owners, strict=True))
+        loose = {key.casefold(): owner for key, owner in exact.items()}
+        found = [exact.get(key, loose.get(key.casefold(), -1)) for key in sensor_keys(sensors)]
+        return np.array(found, np.int32)
+
+
+def sensor_keys(sensors: Sequence[str]) -> list[str]:
+    return pl.select(canonical(pl.lit(pl.Series(sensors, dtype=pl.String)))).to_series().to_list()

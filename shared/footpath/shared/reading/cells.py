@@ -1,0 +1,71 @@
+"""Turning text cells into ids, numbers and flags."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from footpath.shared.errors import InputError
+
+_SPACE = " \t\r\n\u00a0\u200b\ufeff"
+BLANKS = ["", "-", "n/a", "na", "#n/a", "nan", "null", "\\n"]
+_TRUE = ["1", "1.0", "1,0", "true", "t", "yes", "y", "x", "on", "vrai", "oui", "wahr", "ja"]
+_FALSE = ["0", "0.0", "0,0", "false", "f", "no", "n", "off", "faux", "non", "falsch", "nein"]
+# What a spreadsheet makes of a long run of digits.
+ROUNDED_NUMBER = r"^\d(?:[.,]\d+)?[eE]\+\d+$"
+ROUNDED_CAUSE = (
+    "looks like 1.12233E+11: a spreadsheet probably turned it into a number and lost digits "
+    "(export the column as text)"
+)
+
+
+def tidy(cells: pl.Expr) -> pl.Expr:
+    """Without padding or a spreadsheet's keep-as-text marks (="007", '007). Empty is null."""
+    text = cells.cast(pl.String).str.strip_chars(_SPACE).str.normalize("NFC")
+    text = text.str.replace(r"""^(?:=?"([^"]*)"|'([0-9][^']*))$""", "${1}${2}")
+    return pl.when(text != "").then(text)
+
+
+def is_blank(cells: pl.Expr) -> pl.Expr:
+    return cells.str.strip_chars(_SPACE).str.to_lowercase().is_in(BLANKS).fill_null(True)
+
+
+def flags(cells: pl.Expr) -> pl.Expr:
+    """Yes or no, where a blank is no and anything else is null."""
+    word = tidy(cells).str.to_lowercase().fill_null("")
+    return pl.when(word.is_in(_TRUE)).then(True).when(word.is_in(_FALSE + BLANKS)).then(False)
+
+
+def numbers(cells: pl.Series) -> pl.Series:
+    """Numbers with a decimal point or comma and any grouping of thousands; null where none."""
+    text = cells.str.strip_chars(_SPACE + '"').str.replace_all("[\u2212\u2013]", "-")
+    text = text.str.replace_all("(\\d)[ '\u2019\u00a0\u202f](\\d{3})", "${1}${2}")
+    text = text.str.replace_all("(\\d)[ '\u2019\u00a0\u202f](\\d{3})", "${1}${2}")
+    unclear = text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
+    if unclear.any() and not (text.str.contains(r"^-?\d+,\d+$") & ~unclear).any():
+        raise InputError(
+            f"In the column for {cells.name}, a number like 1,200 may have a decimal comma or "
+            "group its thousands. Save the numbers without a thousands separator."
+        )
+    cell = pl.lit(text)
+    plain = (
+        pl.when(cell.str.contains(r"^-?\d{1,3}(?:(?:,\d{3}){2,}|(?:,\d{3})+\.\d+)$"))
+        .then(cell.str.replace_all(",", ""))
+        .when(cell.str.contains(r"^-?\d{1,3}(?:(?:\.\d{3}){2,}|(?:\.\d{3})+,\d+)$"))
+        .then(cell.str.replace_all(".", "", literal=True).str.replace(",", "."))
+        .otherwise(cell.str.replace(",", "."))
+        .cast(pl.Float64, strict=False)
+    )
+    return pl.select(pl.when(plain.is_finite()).then(plain)).to_series()
+
+
+def factorize(cells: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """(codes, distinct) such that distinct[codes] are the cells, with nulls as empty text."""
+    categories = pl.Categories.random()
+    coded = cells.cast(pl.String).fill_null("").cast(pl.Categorical(categories))
+    return coded.to_physical().to_numpy(), categories.to_series()
+
+
+def shape_of(text: str) -> str:
+    """The form of a cell without its content, which might be a device id: 99/99/9999."""
+    return re.sub(r"[^\W\d]", "a", re.sub(r"\d", "9", text[:40]))

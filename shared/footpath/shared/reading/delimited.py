@@ -1,0 +1,113 @@
+"""Text with a separator between cells: CSV, TSV and their kin."""
+
+import csv
+import re
+from collections.abc import Iterator
+
+import polars as pl
+from charset_normalizer import from_bytes
+from pydantic import BaseModel
+
+from footpath.shared.errors import InputError
+from footpath.shared.reading.header import MAX_TITLE_ROWS, Fields, find_header
+
+SEPARATORS = ",;\t|"
+_MAX_LINES_IN_A_CELL = 50
+# tshark lists a frame's repeated signals or addresses with commas, and does not quote them.
+_REPEATS = re.compile(r"(?<![^,])(?:(-\d+)(?:,-\d+)+|((?:\w\w:){5}\w\w)(?:,\2)+)(?![^,\r])")
+
+
+class Dialect(BaseModel):
+    separator: str
+    width: int
+    lines_before_data: int
+
+
+def encoding_of(content: bytes) -> str:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    best = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+    if match := best.best():
+        return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    raise InputError("The file is not text that footpath can read. Save it as CSV in UTF-8.")
+
+
+def sniff(head: str, fields: Fields) -> tuple[Dialect, list[str]]:
+    """The dialect and header of a file that starts with `head`."""
+    lines = [line[:100_000] for line in head.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]]
+    readings = [[_split(line, separator) for line in lines] for separator in SEPARATORS]
+    reading, row = find_header(readings, fields)
+    header = readings[reading][row]
+    before = row if fields.by_position else row + 1
+    return Dialect(
+        separator=SEPARATORS[reading], width=len(header), lines_before_data=before
+    ), header
+
+
+def read_cells(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFrame:
+    """Whole lines of UTF-8 as text columns named by position.
+
+    `line` counts from 0 within the block. `ragged` marks rows whose cells cannot be trusted.
+    """
+    wanted = [str(column) for column in columns]
+    spare = str(dialect.width)
+    try:
+        frame = pl.read_csv(
+            block,
+            has_header=False,
+            separator=dialect.separator,
+            schema={str(column): pl.String for column in range(dialect.width + 1)},
+            encoding="utf8" if block.isascii() else "utf8-lossy",
+            missing_columns="insert",
+            truncate_ragged_lines=False,
+            raise_if_empty=False,
+        )
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return _read_with_care(block, dialect, columns)
+    one_row_a_line = b'"' not in block or frame.height == count_lines(block)
+    if not one_row_a_line or frame[spare].null_count() < frame.height:
+        return _read_with_care(block, dialect, columns)
+    return frame.select(*wanted, line=pl.int_range(pl.len()), ragged=pl.repeat(False, pl.len()))
+
+
+def count_lines(block: bytes) -> int:
+    return block.count(b"\n") + (not block.endswith(b"\n") and bool(block))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line.rstrip("\r")], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return [line]
+
+
+def _read_with_care(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFrame:
+    """Row by row, so that a stray quote or separator spoils only its own row."""
+    width = dialect.width
+    rows = []
+    for line, cells in _records(block.decode(errors="replace").split("\n"), dialect):
+        ragged = any(cell.strip() for cell in cells[width:])
+        cells += [""] * (width - len(cells))
+        rows.append([*(cells[column] or None for column in columns), line, ragged])
+    schema = {**{str(c): pl.String for c in columns}, "line": pl.Int64, "ragged": pl.Boolean}
+    return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def _records(lines: list[str], dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+    number, lines = 0, lines[:-1] if lines[-1] == "" else lines
+    while number < len(lines):
+        line, used = lines[number], 1
+        cells = _split(line, dialect.separator)
+        if line.count('"') % 2:
+            following = (text + "\n" for text in lines[number : number + _MAX_LINES_IN_A_CELL])
+            reader = csv.reader(
+                following, delimiter=dialect.separator, skipinitialspace=True, strict=True
+            )
+            try:
+                whole = next(reader)
+            except csv.Error:
+                whole = [*cells, *[""] * dialect.width, "a quote that never closes"]
+            cells, used = whole, reader.line_num if len(whole) <= dialect.width else 1
+        elif len(cells) > dialect.width and dialect.separator == ",":
+            cells = _split(_REPEATS.sub(r"\1\2", line), ",")
+        yield number, cells
+        number += used

@@ -1,0 +1,59 @@
+"""Reading a table that fits in memory, such as a places or people file."""
+
+import io
+from dataclasses import dataclass
+
+import polars as pl
+
+from footpath.shared.errors import InputError
+from footpath.shared.reading import delimited
+from footpath.shared.reading.cells import tidy
+from footpath.shared.reading.header import Fields
+
+
+@dataclass(frozen=True)
+class Table:
+    """Tidy text cells in columns named by position, and each row's `line`. No empty rows."""
+
+    header: list[str]
+    cells: pl.DataFrame
+    columns: dict[str, int]
+
+    def field(self, name: str) -> pl.Expr:
+        cells = pl.col(str(self.columns[name])) if name in self.columns else pl.lit(None, pl.String)
+        return cells.alias(name)
+
+
+def read_table(content: bytes, fields: Fields) -> Table:
+    text = io.TextIOWrapper(io.BytesIO(content), delimited.encoding_of(content)).read()
+    dialect, header = delimited.sniff(text[: 1 << 20], fields)
+    body = "".join(text.split("\n", dialect.lines_before_data)[dialect.lines_before_data :])
+    cells = delimited.read_cells(body.encode(), dialect, list(range(dialect.width)))
+    cells = cells.with_columns(pl.col("line") + dialect.lines_before_data + 1)
+    refuse_rows(cells, pl.col("ragged"), "has more cells than the header, or a stray quote")
+
+    header = [name.strip() for name in header]
+    positions = [str(position) for position in range(len(header))]
+    cells = cells.select(
+        "line", *(tidy(pl.col(position)).alias(position) for position in positions)
+    )
+    empty = pl.all_horizontal(pl.col(positions).is_null())
+    header_again = pl.all_horizontal(
+        pl.col(position).eq_missing(name or None)
+        for position, name in zip(positions, header, strict=True)
+    )
+    cells = cells.filter(~empty & ~header_again)
+    if cells.is_empty():
+        raise InputError("The file has a header but no rows.")
+    has_nul = pl.any_horizontal(pl.col(positions).str.contains("\0", literal=True))
+    refuse_rows(cells, has_nul, "holds a NUL character, so the file is damaged")
+    columns = {name: found[0] for name, found in fields.match(header).items()}
+    return Table(header, cells, columns)
+
+
+def refuse_rows(rows: pl.DataFrame, wrong: pl.Expr, cause: str) -> None:
+    """Refuse the file if any row is wrong, naming its line."""
+    lines = rows.filter(wrong)["line"].sort()
+    if len(lines):
+        others = f" So do {len(lines) - 1} more." if len(lines) > 1 else ""
+        raise InputError(f"Line {lines[0]} {cause}.{others}")

@@ -1,0 +1,39 @@
+"""Settings of a deployment, read from FOOTPATH_* environment variables."""
+
+from pathlib import Path
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from footpath.shared.errors import InputError, describe_invalid
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FOOTPATH_", env_ignore_empty=True)
+
+    data_dir: Path = Path("~/.footpath")
+    broker_url: str | None = None
+    database_url: str | None = None
+    store_url: str | None = None
+    secret: SecretStr | None = Field(None, min_length=16)
+    queue_prefix: str = ""
+    log_level: str = Field("info", pattern="^(debug|info|warning|error)$")
+
+    concurrency: int = Field(2, ge=1)
+    lease_seconds: float = Field(20, gt=0)
+    shard_sightings: int = Field(2_500_000, ge=1)
+    piece_bytes: int = Field(64 << 20, ge=1024)
+    max_upload_bytes: int = Field(20 << 30, ge=1)
+
+    def local(self, name: str) -> Path:
+        """A path in the data folder, which is made, for its owner only, on first use."""
+        folder = self.data_dir.expanduser().resolve()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder / name
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise InputError(f"A FOOTPATH_* variable is wrong. {describe_invalid(error)}") from None

@@ -1,0 +1,92 @@
+"""Sightings as they are stored, and how they are spread over shards."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from footpath.shared.errors import InputError
+from footpath.shared.layout import new_key
+from footpath.shared.messages import IngestSummary, Part
+from footpath.shared.runtime import Runtime
+from footpath.shared.store import Store
+from footpath.shared.tables import parts
+from footpath.shared.venue import VenueSettings
+
+# Times, signals and flags stay as written, so that the settings that read them can change later.
+# A local time had no offset: it is what the venue's clocks showed.
+SCHEMA = pl.Schema(
+    {
+        "device": pl.UInt64(),
+        "sensor": pl.Categorical(),
+        "time_us": pl.Int64(),
+        "time_is_local": pl.Boolean(),
+        "end_us": pl.Int64(),
+        "end_is_local": pl.Boolean(),
+        "dwell_us": pl.Int64(),
+        "rssi": pl.Float32(),
+        "random": pl.Boolean(),
+        "upload": pl.Categorical(),
+    }
+)
+# A device's bucket is the top bits of its pseudonym. Parts are sorted by bucket and a shard is a
+# range of buckets, so any number of shards can each read only their own row groups.
+_BUCKET_SHIFT = 48
+_BUCKETS = 1 << 16
+_ROW_GROUP = 1 << 16
+
+
+def shard_of(pseudonyms: np.ndarray, shards: int) -> np.ndarray:
+    return (pseudonyms >> np.uint64(_BUCKET_SHIFT)).astype(np.int64) * shards // _BUCKETS
+
+
+def in_shard(shard: int, shards: int) -> pl.Expr:
+    low, high = (-(-edge * _BUCKETS // shards) << _BUCKET_SHIFT for edge in (shard, shard + 1))
+    return pl.col("device").is_between(pl.lit(low, pl.UInt64), pl.lit(high - 1, pl.UInt64))
+
+
+def write_part(store: Store, venue_id: str, sightings: pl.DataFrame) -> Part:
+    buckets = (sightings["device"].to_numpy() >> np.uint64(_BUCKET_SHIFT)).astype(np.uint16)
+    key = new_key(venue_id, "sightings")
+    store.put_frame(key, sightings[np.argsort(buckets, kind="stable")], _ROW_GROUP)
+    first, last = sightings.select(
+        first=pl.min("time_us"), last=pl.max_horizontal(pl.max("time_us"), pl.max("end_us"))
+    ).row(0)
+    return Part(key=key, rows=sightings.height, first_time_us=first, last_time_us=last)
+
+
+def is_known_signal(rssi: pl.Expr) -> pl.Expr:
+    """Drivers write 0, -1, 127 or less than -127 when they have no reading."""
+    return ((rssi >= -127) & (rssi != 0) & (rssi != -1) & (rssi != 127)).fill_null(False)
+
+
+def signal_counts(sightings: pl.DataFrame) -> dict[str, Any]:
+    rssi = pl.col("rssi")
+    return sightings.select(
+        positive_signals=((rssi > 0) & (rssi != 127)).sum(),
+        negative_signals=(is_known_signal(rssi) & (rssi < 0)).sum(),
+    ).row(0, named=True)
+
+
+def check_readable(summary: IngestSummary, settings: VenueSettings) -> None:
+    """Refuse sightings that cannot be read rightly until a setting says how."""
+    if summary.local_times and not settings.timezone:
+        raise InputError(
+            "The times have no offset, so the venue's time zone is needed: pass --timezone, or "
+            'put a line like timezone = "Europe/Paris" in venue.toml.'
+        )
+    if summary.positive_signals > summary.negative_signals and settings.rssi_scale == "dbm":
+        raise InputError(
+            "Most signals are positive, so they are not dBm. Say in venue.toml which way they "
+            'run: rssi_scale = "strength", or "distance" where smaller is nearer.'
+        )
+
+
+def scan_sightings(runtime: Runtime, venue_id: str, last_part: int) -> pl.LazyFrame:
+    wanted = (
+        parts.c.venue_id == venue_id,
+        parts.c.kind == "sightings",
+        parts.c.number <= last_part,
+    )
+    keys = [part.key for part in runtime.database.all(parts.select().where(*wanted))]
+    return runtime.store.scan(keys) if keys else SCHEMA.to_frame(eager=False)

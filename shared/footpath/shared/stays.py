@@ -1,0 +1,71 @@
+"""The frames that the sessionizer hands to the later stages, and views of them.
+
+visitors: a row a visitor or customer. `visitor` (pseudonym), `customer_id` (null for those who
+    get no prediction), `visits`, `fingerprint` (of their stays: an order that does not depend on
+    the secret), and a `stated:A` column for each attribute A.
+stays: sorted by visitor and time. `row` (of visitors), `visit` (from 1 for each visitor),
+    `place`, `start_us`, `end_us`.
+"""
+
+import numpy as np
+import polars as pl
+
+from footpath.shared.places import Places
+
+SECOND_US = 1_000_000
+MINUTE_US = 60 * SECOND_US
+HOUR_US = 60 * MINUTE_US
+DAY_US = 24 * HOUR_US
+STATED = "stated:"
+
+
+def attribute_names(visitors: pl.DataFrame) -> list[str]:
+    return [name.removeprefix(STATED) for name in visitors.columns if name.startswith(STATED)]
+
+
+def wall_clock_us(time_us: np.ndarray, zone: str) -> np.ndarray:
+    """What the venue's clocks showed, as microseconds since 1970."""
+    if not len(time_us):
+        return time_us
+    # Offsets change on quarter hours only, so one look-up serves each quarter.
+    step = 15 * MINUTE_US
+    first, last = time_us.min() // step, time_us.max() // step
+    dense = last - first < len(time_us)
+    probes = np.arange(first, last + 1) * step if dense else time_us
+    local = pl.Series(probes).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+    offsets = local.dt.replace_time_zone(None).to_physical().to_numpy() - probes
+    return time_us + (offsets[time_us // step - first] if dense else offsets)
+
+
+def split_by_hour(stays: pl.DataFrame, zone: str) -> pl.DataFrame:
+    """Stays cut at each hour of the venue's day: `stay` (its position), `hour`, `length_us`."""
+    start, end = stays["start_us"].to_numpy(), stays["end_us"].to_numpy()
+    first = start - wall_clock_us(start, zone) % HOUR_US
+    pieces = np.maximum((end - first + HOUR_US - 1) // HOUR_US, 1)
+    stay = np.repeat(np.arange(len(start)), pieces)
+    edge = first[stay] + ranks_within(pieces) * HOUR_US
+    begin = np.maximum(edge, start[stay])
+    return pl.DataFrame(
+        {
+            "stay": stay,
+            "hour": wall_clock_us(begin, zone) // HOUR_US % 24,
+            "length_us": np.minimum(edge + HOUR_US, end[stay]) - begin,
+        }
+    )
+
+
+def ranks_within(sizes: np.ndarray) -> np.ndarray:
+    """[2, 3] -> [0, 1, 0, 1, 2]"""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+def visits_of(stays: pl.DataFrame, places: Places, by: str = "row") -> pl.DataFrame:
+    """A row a visit, with its `path`: a list of category positions, repeats collapsed."""
+    category = pl.Series(places.category_of_place[stays["place"].to_numpy()])
+    first = (pl.col(by) != pl.col(by).shift()) | (pl.col("visit") != pl.col("visit").shift())
+    marked = stays.with_columns(category=category, first=first.fill_null(True))
+    steps = marked.filter(pl.col("first") | (pl.col("category") != pl.col("category").shift()))
+    paths = steps.group_by(pl.col("first").cum_sum(), maintain_order=True).agg("category")
+    ends = marked.filter(pl.col("first").shift(-1, fill_value=True))["end_us"]
+    visits = marked.filter("first").drop("place", "category", "first")
+    return visits.with_columns(ends, path=paths["category"])

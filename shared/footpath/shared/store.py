@@ -1,0 +1,128 @@
+"""The object store: whole objects under keys, which appear at once or not at all."""
+
+import io
+import json
+import os
+import secrets
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from footpath.shared.errors import UnavailableError
+
+# The version of every stored Parquet file and model.
+FORMAT_VERSION = 1
+
+
+class Store(ABC):
+    @abstractmethod
+    def writer(self, key: str) -> AbstractContextManager[IO[bytes]]:
+        """A file to fill. The object is durable once the block ends without an error."""
+
+    @abstractmethod
+    def reader(self, key: str) -> IO[bytes]:
+        """A seekable file. Raises FileNotFoundError if there is no such object."""
+
+    @abstractmethod
+    def scan(self, keys: Sequence[str]) -> pl.LazyFrame: ...
+
+    @abstractmethod
+    def listing(self, prefix: str) -> dict[str, float]:
+        """The keys under a folder, with the time each was written."""
+
+    @abstractmethod
+    def delete(self, keys: Sequence[str]) -> None: ...
+
+    def delete_folder(self, prefix: str) -> None:
+        self.delete(list(self.listing(prefix)))
+
+    def put(self, key: str, content: bytes | memoryview) -> None:
+        with self.writer(key) as file:
+            file.write(content)
+
+    def get(self, key: str) -> bytes:
+        with self.reader(key) as file:
+            return file.read()
+
+    def put_frame(self, key: str, frame: pl.DataFrame, row_group_size: int | None = None) -> None:
+        buffer = io.BytesIO()
+        version = {"footpath_format": str(FORMAT_VERSION)}
+        frame.write_parquet(
+            buffer, compression="lz4", row_group_size=row_group_size, metadata=version
+        )
+        self.put(key, buffer.getbuffer())
+
+    def get_frame(self, key: str) -> pl.DataFrame:
+        return self.scan([key]).collect()
+
+    def put_json(self, key: str, value: Any) -> None:
+        self.put(key, json.dumps(value, allow_nan=False, ensure_ascii=False).encode())
+
+    def get_json(self, key: str) -> Any:
+        return json.loads(self.get(key))
+
+    def put_model(self, key: str, facts: dict[str, Any], arrays: dict[str, Any]) -> None:
+        """Store a model as plain arrays and JSON, so that loading it runs no code."""
+        header = json.dumps({"format": FORMAT_VERSION, "facts": facts}).encode()
+        with self.writer(key) as file:
+            np.savez(file, allow_pickle=False, _header=np.frombuffer(header, np.uint8), **arrays)
+
+    def get_model(self, key: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        arrays = dict(np.load(io.BytesIO(self.get(key)), allow_pickle=False))
+        header = json.loads(arrays.pop("_header").tobytes())
+        if header["format"] > FORMAT_VERSION:
+            raise UnavailableError("This model was stored by a newer footpath. Upgrade this one.")
+        return header["facts"], arrays
+
+
+class FolderStore(Store):
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    @contextmanager
+    def writer(self, key: str) -> Iterator[IO[bytes]]:
+        path = self._root / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+    def reader(self, key: str) -> IO[bytes]:
+        return (self._root / key).open("rb")
+
+    def scan(self, keys: Sequence[str]) -> pl.LazyFrame:
+        return pl.scan_parquet([self._root / key for key in keys], glob=False)
+
+    def listing(self, prefix: str) -> dict[str, float]:
+        found = {}
+        for folder, _, names in os.walk(self._root / prefix):
+            for path in (Path(folder, name) for name in names):
+                try:
+                    found[path.relative_to(self._root).as_posix()] = path.stat().st_mtime
+                except FileNotFoundError:
+                    continue
+        return found
+
+    def delete(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            (self._root / key).unlink(missing_ok=True)
+
+    def delete_folder(self, prefix: str) -> None:
+        shutil.rmtree(self._root / prefix, ignore_errors=True)

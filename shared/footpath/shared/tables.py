@@ -1,0 +1,131 @@
+"""The database's tables. Times are Unix seconds unless a name says otherwise."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+
+def _owner(table: str, *, primary_key: bool = False) -> Column[str]:
+    """The row that this one belongs to, and is deleted with."""
+    parent = ForeignKey(f"{table}s.id", ondelete="CASCADE")
+    return Column(
+        f"{table}_id", Text, parent, nullable=False, primary_key=primary_key, index=not primary_key
+    )
+
+
+def _counter(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, default=0)
+
+
+deployment = Table(
+    "deployment",
+    metadata,
+    Column("secret_fingerprint", Text, primary_key=True),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("scope", Text, nullable=False),
+    Column("venue", Text),
+    Column("created_at", Double, nullable=False),
+)
+
+venues = Table(
+    "venues",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("settings", JSON, nullable=False),
+    Column("places_key", Text),
+    Column("people_key", Text),
+    Column("people_notes", JSON),
+    Column("result_job_id", Text),
+    _counter("last_part"),
+    _counter("last_change"),
+    Column("created_at", Double, nullable=False),
+)
+
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner("venue"),
+    Column("filename", Text, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("summary", JSON),
+    Column("error", Text),
+    Column("created_at", Double, nullable=False),
+)
+
+# Parquet objects about people that outlive their job: sightings, and published stays.
+parts = Table(
+    "parts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _owner("venue"),
+    Column("kind", Text, nullable=False),
+    Column("number", BigInteger, nullable=False),
+    Column("rows", BigInteger, nullable=False),
+    Column("first_time_us", BigInteger, nullable=False),
+    Column("last_time_us", BigInteger, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner("venue"),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    Column("step", Text, nullable=False),
+    Column("request", JSON, nullable=False),
+    Column("spec", JSON),
+    Column("error", Text),
+    Column("created_at", Double, nullable=False),
+    Column("finished_at", Double),
+)
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner("job"),
+    Column("name", Text, nullable=False),
+    Column("service", Text, nullable=False),
+    Column("shard", Integer, nullable=False),
+    Column("arguments", JSON, nullable=False),
+    Column("status", Text, nullable=False, index=True),
+    _counter("attempts"),
+    # When to send it next: the end of its lease, of its wait in the queue, or of its back-off.
+    Column("due_at", Double, nullable=False),
+    Column("output", JSON),
+    Column("error", Text),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+)
+
+customers = Table(
+    "customers",
+    metadata,
+    _owner("venue", primary_key=True),
+    Column("customer_id", Text, primary_key=True),
+    Column("change", BigInteger, nullable=False),
+    # The JSON that clients get. Null in a tombstone.
+    Column("answer", Text),
+    Column("deleted_at", Double),
+    Index("ix_customers_change", "venue_id", "change"),
+)

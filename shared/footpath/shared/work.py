@@ -1,0 +1,136 @@
+"""Running a task under a lease.
+
+The database is the truth about a task and the queue only wakes a worker. The worker claims the
+task, renews the claim while it works, and records the outcome if the claim is still its own. A
+task may run twice, even at once: it writes the same objects each time, and one outcome counts.
+"""
+
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+from celery import Task
+
+from footpath.shared.database import Row
+from footpath.shared.errors import DISK_FULL, FootpathError, is_disk_full
+from footpath.shared.layout import JobFiles
+from footpath.shared.messages import AnalysisSpec, TaskMessage
+from footpath.shared.runtime import Runtime, get_runtime
+from footpath.shared.store import Store
+from footpath.shared.tables import jobs, tasks
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 5
+ACTIVE = ("queued", "running")
+Output = dict[str, Any]
+
+
+@dataclass
+class Work:
+    """What a task's function is given."""
+
+    runtime: Runtime
+    job: Row
+    shard: int
+    arguments: dict[str, Any]
+
+    @property
+    def store(self) -> Store:
+        return self.runtime.store
+
+    @property
+    def files(self) -> JobFiles:
+        return JobFiles(self.job.venue_id, self.job.id)
+
+    @cached_property
+    def spec(self) -> AnalysisSpec:
+        return AnalysisSpec.model_validate(self.job.spec)
+
+    def read(self, name: str, shard: int) -> pl.DataFrame:
+        return self.store.get_frame(self.files.shard(name, shard))
+
+    def write(self, name: str, shard: int, frame: pl.DataFrame) -> None:
+        self.store.put_frame(self.files.shard(name, shard), frame)
+
+
+class LeasedTask(Task):
+    """The base of every task. The task's function takes a `Work` and returns an `Output`."""
+
+    typing = False
+
+    def __call__(self, message: dict[str, str]) -> None:
+        runtime = get_runtime()
+        claimed = _claim(runtime, TaskMessage.model_validate(message))
+        if claimed is None:
+            return
+        task, job = claimed
+        context = {"job_id": job.id, "task": task.name, "shard": task.shard}
+        mine = tasks.update().where(
+            tasks.c.id == task.id, tasks.c.attempts == task.attempts, tasks.c.status == "running"
+        )
+        try:
+            with _renewing(runtime, mine):
+                output = self.run(Work(runtime, job, task.shard, task.arguments))
+            outcome = {"status": "done", "output": output}
+        except (Exception, pl.exceptions.PanicException) as error:
+            outcome = _failure(task, error, context)
+        runtime.database.write(mine.values(**outcome, finished_at=time.time()))
+        seconds = round(time.time() - task.started_at, 3)
+        log.info("task %s", outcome["status"], extra={**context, "seconds": seconds})
+
+
+def _claim(runtime: Runtime, message: TaskMessage) -> tuple[Row, Row] | None:
+    now = time.time()
+    claim = (
+        tasks.update()
+        .where(tasks.c.id == message.task_id, tasks.c.status == "queued")
+        .values(status="running", attempts=tasks.c.attempts + 1, started_at=now)
+        .values(due_at=now + runtime.settings.lease_seconds)
+        .returning(tasks)
+    )
+    with runtime.database.transaction() as connection:
+        task = connection.execute(claim).first()
+        if task is None:
+            return None
+        return task, connection.execute(jobs.select().where(jobs.c.id == task.job_id)).one()
+
+
+@contextmanager
+def _renewing(runtime: Runtime, mine: sa.Update) -> Iterator[None]:
+    lease_seconds = runtime.settings.lease_seconds
+    finished = threading.Event()
+
+    def renew() -> None:
+        while not finished.wait(lease_seconds / 4):
+            with suppress(sa.exc.DBAPIError):
+                runtime.database.write(mine.values(due_at=time.time() + lease_seconds))
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+
+
+def _failure(task: Row, error: BaseException, context: dict[str, Any]) -> dict[str, Any]:
+    """Bad input fails the task. Anything else may be an outage, and is tried again."""
+    if isinstance(error, FootpathError):
+        return {"status": "failed", "error": str(error)}
+    if is_disk_full(error):
+        return {"status": "failed", "error": DISK_FULL}
+    # Ingest holds device ids, and a library's message may quote them.
+    cause = type(error).__name__ + ("" if task.service == "ingest" else f": {error}"[:300])
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.warning(cause, extra={**context, "traceback": frames})
+    if task.attempts >= MAX_ATTEMPTS:
+        return {"status": "failed", "error": f"{task.name} failed {task.attempts} times: {cause}"}
+    return {"status": "pending", "due_at": time.time() + 2 ** (task.attempts - 1) / 2}
