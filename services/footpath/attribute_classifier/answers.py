@@ -38,8 +38,13 @@ def answer_for(prediction: Prediction, visitors: pl.DataFrame, min_confidence: f
         pl.when(pl.col("visits") == 0).then(pl.lit(NOT_SEEN)),
         pl.when(pl.Series(~confident)).then(pl.lit(NOT_CONFIDENT)),
     )
-    source = pl.when(stated.is_not_null()).then(pl.lit("stated"))
-    source = source.when(reason.is_null()).then(pl.lit("predicted")).otherwise(pl.lit("unknown"))
+    source = (
+        pl.when(stated.is_not_null())
+        .then(pl.lit("stated"))
+        .when(reason.is_null())
+        .then(pl.lit("predicted"))
+        .otherwise(pl.lit("unknown"))
+    )
     answer = pl.struct(
         value=pl.coalesce(stated, pl.when(reason.is_null()).then(best)),
         source=source,
@@ -70,4 +75,4 @@ def render(visitors: pl.DataFrame, mixes: pl.DataFrame, answers: list[pl.Series]
         attributes,
         pl.lit("}"),
     )
-    return visitors.select("customer_id", "visitor", answer=answer)
+    return visitors.select("customer_id", "visitor", "enrolled", answer=answer)

@@ -176,7 +176,7 @@ def _lengths(
     cells: pl.DataFrame, times: pl.DataFrame, date_order: DateOrder | None, faults: _Faults
 ) -> dict[str, pl.Series]:
     """The columns that make a sighting an interval."""
-    columns = {}
+    columns: dict[str, pl.Series] = {}
     too_long = f"it lasts over {MAX_INTERVAL_DAYS} days"
     if "end" in cells:
         ends = read_times(cells["end"], date_order)

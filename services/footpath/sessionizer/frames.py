@@ -3,11 +3,10 @@
 from typing import Any
 
 import polars as pl
-from pydantic import ValidationError
 
 from footpath.sessionizer.clock import to_instants
 from footpath.sessionizer.stays import find_stays, signal_dbm
-from footpath.shared.errors import InputError, describe_invalid
+from footpath.shared.errors import InputError, validated
 from footpath.shared.identifiers import canonical
 from footpath.shared.messages import IngestSummary
 from footpath.shared.places import Places
@@ -28,10 +27,7 @@ def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
     and may have `rssi`, and `end` or `dwell`. Each sensor is a place, and no device is left out.
     `settings` are keys of venue.toml, such as `min_stay_seconds=30`.
     """
-    try:
-        venue = VenueSettings(**settings)
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None
+    venue = validated(VenueSettings, settings)
     _check(sightings)
     (device_codes, devices), (sensor_codes, sensors) = map_threads(
         factorize, [sightings["device"], sightings["sensor"]]

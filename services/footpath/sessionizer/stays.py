@@ -1,5 +1,7 @@
 """Finding stays and visits in sightings whose visitors and places are numbered."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -15,7 +17,7 @@ _ROWS_A_THREAD = 50_000
 
 def as_array(column: pl.Series, dtype: type) -> np.ndarray:
     """Always read-only, since numba compiles a kernel again for each mix of writable inputs."""
-    array = np.ascontiguousarray(column.to_numpy(), dtype).view()
+    array: np.ndarray = np.ascontiguousarray(column.to_numpy(), dtype).view()
     array.flags.writeable = False
     return array
 
@@ -25,7 +27,7 @@ def _ranges(offsets: np.ndarray) -> list[tuple[int, np.ndarray]]:
     runs = int(min(4 * thread_count(), offsets[-1] // _ROWS_A_THREAD + 1))
     edges = np.searchsorted(offsets, np.linspace(0, offsets[-1], runs + 1)[1:-1])
     bounds = [0, *edges.tolist(), len(offsets) - 1]
-    return [(low, offsets[low : high + 1]) for low, high in zip(bounds, bounds[1:], strict=False)]
+    return [(low, offsets[low : high + 1]) for low, high in pairwise(bounds)]
 
 
 def in_time_order(group: np.ndarray, time_us: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +102,7 @@ def _gate_stays(points: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
 
 
 def without_overlaps(intervals: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
-    """The latest interval to start wins until it ends. Of those that start together, the shortest."""
+    """The latest interval to start wins until it ends. In a tie, the shortest."""
     ordered = intervals.select(_STAYS.names()).cast(_STAYS).unique()
     ordered = ordered.sort(
         "row", "start_us", "end_us", "place", descending=[False, False, True, True]

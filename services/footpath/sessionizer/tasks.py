@@ -2,7 +2,10 @@ import polars as pl
 from celery import shared_task
 
 from footpath.sessionizer.visitors import find_sessions, for_later_stages
+from footpath.shared.layout import new_key
+from footpath.shared.messages import Part
 from footpath.shared.sightings import in_shard, scan_sightings
+from footpath.shared.stays import PUBLISHED_STAYS
 from footpath.shared.work import LeasedTask, Output, Work
 
 
@@ -50,4 +53,16 @@ def find_stays(work: Work) -> Output:
         customers_not_seen=(predicted & ~seen).sum(),
         visitors_not_enrolled=(~predicted).sum(),
     )
-    return {"counts": {**sessions.counts, **totals.row(0, named=True), "stays": stays.height}}
+    counts = {**sessions.counts, **totals.row(0, named=True), "stays": stays.height}
+    return {"counts": counts, "part": _published(work, visitors, stays)}
+
+
+def _published(work: Work, visitors: pl.DataFrame, stays: pl.DataFrame) -> Output | None:
+    if stays.is_empty():
+        return None
+    owners = visitors.select("visitor", "customer_id", "fingerprint")[stays["row"]]
+    frame = stays.hstack(owners).select(PUBLISHED_STAYS.names()).cast(PUBLISHED_STAYS)
+    key = new_key(work.job.venue_id, "stays")
+    work.store.put_frame(key, frame)
+    first, last = frame.select(pl.min("start_us"), pl.max("end_us")).row(0)
+    return Part(key=key, rows=frame.height, first_time_us=first, last_time_us=last).model_dump()

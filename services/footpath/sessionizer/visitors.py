@@ -69,15 +69,18 @@ def for_later_stages(
     np.maximum.at(visits, row, stays["visit"].to_numpy())
     np.add.at(fingerprint, row, _scramble(stays))
 
-    visitors = visitors.with_columns(visits=visits, fingerprint=fingerprint).with_row_index("row")
-    visitors = visitors.filter(pl.col("customer_id").is_not_null() | (pl.col("visits") > 0))
+    enrolled = pl.col("customer_id").is_not_null()
+    visitors = visitors.with_columns(
+        visits=visits, fingerprint=fingerprint, enrolled=enrolled
+    ).with_row_index("row")
+    visitors = visitors.filter(pl.col("enrolled") | (pl.col("visits") > 0))
     if settings.consent == "everyone":
         visitors = visitors.with_columns(
             pl.col("customer_id").fill_null(as_text(visitors["visitor"]))
         )
     visitors = visitors.sort("customer_id", "fingerprint", nulls_last=True)
     stays = stays.with_columns(row=_positions(stays["row"].cast(pl.UInt32), visitors["row"]))
-    columns = ["visitor", "customer_id", "visits", "fingerprint", f"^{STATED}(?s:.*)$"]
+    columns = ["visitor", "customer_id", "enrolled", "visits", "fingerprint", f"^{STATED}(?s:.*)$"]
     return visitors.select(columns), stays.sort("row", maintain_order=True)
 
 

@@ -25,7 +25,7 @@ _CATEGORIES = {
     "Sports": (7, -0.6, -0.3),
 }
 # habit: (usual hour of arrival, its spread, stops in a visit, what it is for)
-_HABITS = {
+_HABITS: dict[str, tuple[float, float, float, dict[str, float]]] = {
     "lunch": (12.4, 0.6, 2.2, {"Catering": 8, "Cafes": 2}),
     "fashion": (15.3, 1.3, 4.5, {"Clothing": 6, "Beauty": 3, "Sports": 1}),
     "errands": (10.8, 0.7, 3.5, {"Groceries": 5, "Services": 3, "Home": 1.5}),
@@ -66,7 +66,7 @@ def build_mall(stores: int, habits: int, rng: np.random.Generator) -> Mall:
     liking = woman * (for_women + rng.normal(0, 0.6, stores))
     liking += old * (0.6 * for_old + rng.normal(0, 0.25, stores))
 
-    purpose = np.array([[wants.get(name, 0.04) for name in names] for *_, wants in planted])
+    purpose = np.array([[habit[3].get(name, 0.04) for name in names] for habit in planted])
     appeal = rng.lognormal(0, 0.5, stores) * rng.lognormal(0, 0.3, (habits, stores))
     choice = (purpose[:, kind] * appeal)[:, None, :] * np.exp(liking)
     number = [int((kind[: index + 1] == k).sum()) for index, k in enumerate(kind)]

@@ -10,6 +10,7 @@ from kombu.exceptions import KombuError
 from kombu.utils.url import maybe_sanitize_url
 
 from footpath.shared.errors import InputError, UnavailableError
+from footpath.shared.services import SERVICES
 from footpath.shared.settings import Settings
 
 _SQLITE_POLL_SECONDS = 0.05
@@ -62,15 +63,15 @@ def check_broker(app: Celery) -> None:
         ) from None
 
 
-def prepare_queues(app: Celery, settings: Settings, names: tuple[str, ...]) -> None:
+def prepare_queues(app: Celery, settings: Settings) -> None:
     """Check the broker, and make the SQLite queues, which Kombu cannot do from two processes."""
     if settings.broker_url:
         check_broker(app)
         return
-    with settings.local("migrate.lock").open("w") as lock:
+    with settings.local("lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         with closing(sqlite3.connect(settings.local("queue.db"), timeout=60)) as database:
             database.execute("PRAGMA journal_mode=WAL")
         with app.connection_for_write() as connection:
-            for name in names:
+            for name in SERVICES:
                 connection.default_channel.queue_declare(name)

@@ -3,19 +3,28 @@
 import fcntl
 import secrets
 import sqlite3
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from footpath.shared.errors import InputError, UnavailableError
-from footpath.shared.settings import Settings
+from footpath.shared.settings import Settings, read_settings
 
 MIGRATIONS = Path(__file__).parent / "migrations"
-Row = sa.Row[Any]
+Row = sa.Row[*tuple[Any, ...]]
+# A frozen process must not hold its locks, nor a frozen server its clients, for ever.
+_POSTGRESQL_OPTIONS = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 30_000,
+    "options": "-c idle_in_transaction_session_timeout=60s",
+}
+_MIGRATION_LOCK = 0x666F6F74
 
 
 def new_id() -> str:
@@ -31,10 +40,20 @@ class Database:
         except sa.exc.ArgumentError:
             raise InputError("FOOTPATH_DATABASE_URL is not a postgresql:// URL.") from None
         self.is_sqlite = url.get_backend_name() == "sqlite"
+        if not self.is_sqlite and url.get_backend_name() not in ("postgres", "postgresql"):
+            raise InputError("FOOTPATH_DATABASE_URL is not a postgresql:// URL.")
         self.engine = sa.create_engine(
-            url, connect_args={"timeout": 120}, hide_parameters=True, max_overflow=-1
+            url if self.is_sqlite else url.set(drivername="postgresql+psycopg"),
+            connect_args={"timeout": 120} if self.is_sqlite else _POSTGRESQL_OPTIONS,
+            pool_pre_ping=not self.is_sqlite,
+            hide_parameters=True,
+            max_overflow=-1 if self.is_sqlite else 15,
         )
-        sa.event.listen(self.engine, "connect", _prepare_sqlite)
+        if self.is_sqlite:
+            sa.event.listen(self.engine, "connect", _prepare_sqlite)
+        # Both have `on_conflict_do_nothing` and `on_conflict_do_update`.
+        self.insert: Any = sqlite.insert if self.is_sqlite else postgresql.insert
+        self._own = threading.local()
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
@@ -43,6 +62,25 @@ class Database:
                 # A transaction that starts as a reader cannot wait for the write lock later.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """A connection whose reads all see the same moment."""
+        with self.engine.connect() as connection:
+            repeatable = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else repeatable)
+            yield connection
+
+    def quick(self, sql: str, *parameters: Any) -> list[Any]:
+        """Rows of plain SQL with ? marks, for the queries that run on every request."""
+        if not self.is_sqlite:
+            with self.engine.connect().execution_options(
+                isolation_level="AUTOCOMMIT"
+            ) as connection:
+                return list(connection.exec_driver_sql(sql.replace("?", "%s"), parameters))
+        if not hasattr(self._own, "connection"):
+            self._own.connection = sqlite3.connect(self.engine.url.database or "", timeout=120)
+        return self._own.connection.execute(sql, parameters).fetchall()
 
     def all(self, query: sa.Executable) -> list[Row]:
         with self.engine.connect() as connection:
@@ -60,18 +98,43 @@ class Database:
     def migrate(self) -> None:
         """Bring the schema up to date. Safe when several processes start together."""
         try:
-            with self._settings.local("migrate.lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                with self.transaction() as connection:
-                    _upgrade(connection)
+            with self._migrating() as connection:
+                _upgrade(connection)
         except sa.exc.OperationalError as error:
             cause = str(error.orig).splitlines()[0]
             raise UnavailableError(f"Cannot use the database {self.engine.url}: {cause}") from None
 
+    @contextmanager
+    def _migrating(self) -> Iterator[sa.Connection]:
+        with ExitStack() as held:
+            if self.is_sqlite:
+                # Switching a new file to WAL does not wait for other processes.
+                fcntl.flock(
+                    held.enter_context(self._settings.local("lock").open("w")), fcntl.LOCK_EX
+                )
+            connection = held.enter_context(self.transaction())
+            if not self.is_sqlite:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            yield connection
+
+
+def open_database(settings: Settings | None = None) -> Database:
+    database = Database(settings or read_settings())
+    database.migrate()
+    return database
+
+
+def execute_many(connection: sa.Connection, sql: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Plain SQL with ? marks, once for each row."""
+    if rows:
+        mark = "?" if connection.dialect.name == "sqlite" else "%s"
+        connection.exec_driver_sql(sql.replace("?", mark), list(rows))
+
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    durable = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+    for pragma in (*durable, "cache_size=-65536"):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -1,8 +1,11 @@
 """Errors whose message is written for the user. `status` is the HTTP status they map to."""
 
 import errno
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class FootpathError(Exception):
@@ -33,6 +36,10 @@ class ConflictError(FootpathError):
     status = 409
 
 
+class GoneError(FootpathError):
+    status = 410
+
+
 class UnavailableError(FootpathError):
     status = 503
 
@@ -46,9 +53,13 @@ def is_disk_full(error: BaseException) -> bool:
     return "database or disk is full" in str(error)
 
 
-def describe_invalid(error: ValidationError) -> str:
-    """One line that names each wrong field."""
-    return "; ".join(describe_field(item["loc"], item["msg"]) for item in error.errors())
+def validated(model: type[Model], given: dict[str, Any]) -> Model:
+    """The model, or an error of one line that names each wrong field."""
+    try:
+        return model(**given)
+    except ValidationError as error:
+        causes = (describe_field(item["loc"], item["msg"]) for item in error.errors())
+        raise InputError("; ".join(causes)) from None
 
 
 def describe_field(location: tuple[int | str, ...], message: str) -> str:

@@ -1,6 +1,8 @@
 """Logs as JSON lines on standard error."""
 
 import logging
+import traceback
+from typing import Any
 
 from pythonjsonlogger.json import JsonFormatter
 
@@ -20,3 +22,9 @@ def configure_logs(settings: Settings, process: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("footpath").setLevel(settings.log_level.upper())
+
+
+def log_failure(log: logging.Logger, error: BaseException, **context: Any) -> None:
+    """Log an error's kind and place. Its message is left out, since it may quote a device id."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    log.warning(type(error).__name__, extra={**context, "traceback": frames})

@@ -17,25 +17,13 @@ class TaskMessage(BaseModel):
 
     task_id: str
     job_id: str
+    attempts: int
 
 
 class IngestRequest(BaseModel):
     filename: str
     sensor: str | None = None
     columns: Columns = Columns()
-
-
-class AnalysisSpec(BaseModel):
-    """What an analysis works on, fixed when it starts."""
-
-    settings: VenueSettings
-    places: Places
-    # A copy of the people, with the shard that each customer is at `home` in.
-    people_key: str
-    last_part: int
-    shards: int
-    # Whether some customer has devices in several shards.
-    routed: bool
 
 
 class Part(BaseModel):
@@ -46,6 +34,7 @@ class Part(BaseModel):
 
 
 class BadRow(BaseModel):
+    file: str = ""
     line: int
     cause: str
 
@@ -60,6 +49,11 @@ class IngestSummary(BaseModel):
     local_times: int = 0
     positive_signals: int = 0
     negative_signals: int = 0
+    unknown_signals: int = 0
+
+    def of_file(self, filename: str) -> "IngestSummary":
+        examples = [example.model_copy(update={"file": filename}) for example in self.examples]
+        return self.model_copy(update={"examples": examples})
 
     @classmethod
     def total(cls, summaries: Iterable["IngestSummary"]) -> "IngestSummary":
@@ -76,3 +70,23 @@ class IngestSummary(BaseModel):
 class IngestOutput(BaseModel):
     summary: IngestSummary = IngestSummary()
     parts: list[Part] = []
+
+
+class AnalysisRequest(BaseModel):
+    # The uploads that were still being read.
+    waits_for: list[str]
+
+
+class AnalysisSpec(BaseModel):
+    """What an analysis works on, fixed when it starts."""
+
+    settings: VenueSettings
+    places: Places
+    # A copy of the people, with the shard that each customer is at `home` in.
+    people_key: str
+    last_part: int
+    shards: int
+    # Whether some customer has devices in several shards.
+    routed: bool
+    ingested: IngestSummary
+    previous_job_id: str | None

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from celery import Celery
 
 from footpath.shared.celery_app import create_celery
-from footpath.shared.database import Database
+from footpath.shared.database import open_database
 from footpath.shared.pseudonyms import Pseudonyms, load_secret
 from footpath.shared.settings import Settings, read_settings
 from footpath.shared.store import FolderStore, Store
@@ -14,8 +14,7 @@ from footpath.shared.store import FolderStore, Store
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.database = Database(settings)
-        self.database.migrate()
+        self.database = open_database(settings)
         self.secret = load_secret(settings, self.database)
         self.store: Store = FolderStore(settings.local("objects"))
 

@@ -1,11 +1,12 @@
 """Settings of a deployment, read from FOOTPATH_* environment variables."""
 
 from pathlib import Path
+from typing import Any
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from footpath.shared.errors import InputError, describe_invalid
+from footpath.shared.errors import InputError, validated
 
 
 class Settings(BaseSettings):
@@ -23,7 +24,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(20, gt=0)
     shard_sightings: int = Field(2_500_000, ge=1)
     piece_bytes: int = Field(64 << 20, ge=1024)
-    max_upload_bytes: int = Field(20 << 30, ge=1)
+    requests_per_minute: int = Field(120_000, ge=1)
 
     def local(self, name: str) -> Path:
         """A path in the data folder, which is made, for its owner only, on first use."""
@@ -32,8 +33,8 @@ class Settings(BaseSettings):
         return folder / name
 
 
-def read_settings() -> Settings:
+def read_settings(**overrides: Any) -> Settings:
     try:
-        return Settings()
-    except ValidationError as error:
-        raise InputError(f"A FOOTPATH_* variable is wrong. {describe_invalid(error)}") from None
+        return validated(Settings, overrides)
+    except InputError as error:
+        raise InputError(f"A FOOTPATH_* variable is wrong. {error}") from None

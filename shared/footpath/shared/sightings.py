@@ -65,6 +65,7 @@ def signal_counts(sightings: pl.DataFrame) -> dict[str, Any]:
     return sightings.select(
         positive_signals=((rssi > 0) & (rssi != 127)).sum(),
         negative_signals=(is_known_signal(rssi) & (rssi < 0)).sum(),
+        unknown_signals=(rssi.is_not_null() & ~is_known_signal(rssi)).sum(),
     ).row(0, named=True)
 
 

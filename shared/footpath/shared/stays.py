@@ -1,8 +1,8 @@
 """The frames that the sessionizer hands to the later stages, and views of them.
 
 visitors: a row a visitor or customer. `visitor` (pseudonym), `customer_id` (null for those who
-    get no prediction), `visits`, `fingerprint` (of their stays: an order that does not depend on
-    the secret), and a `stated:A` column for each attribute A.
+    get no prediction), `enrolled`, `visits`, `fingerprint` (of their stays: an order that does
+    not depend on the secret), and a `stated:A` column for each attribute A.
 stays: sorted by visitor and time. `row` (of visitors), `visit` (from 1 for each visitor),
     `place`, `start_us`, `end_us`.
 """
@@ -17,6 +17,19 @@ MINUTE_US = 60 * SECOND_US
 HOUR_US = 60 * MINUTE_US
 DAY_US = 24 * HOUR_US
 STATED = "stated:"
+DECLINED = "prefer not to say"
+# Stays as they are published, a visitor's together.
+PUBLISHED_STAYS = pl.Schema(
+    {
+        "visitor": pl.UInt64(),
+        "customer_id": pl.String(),
+        "fingerprint": pl.UInt64(),
+        "visit": pl.UInt32(),
+        "place": pl.Int64(),
+        "start_us": pl.Int64(),
+        "end_us": pl.Int64(),
+    }
+)
 
 
 def attribute_names(visitors: pl.DataFrame) -> list[str]:

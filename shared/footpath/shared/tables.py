@@ -41,6 +41,7 @@ keys = Table(
     Column("digest", Text, nullable=False, unique=True),
     Column("scope", Text, nullable=False),
     Column("venue", Text),
+    Column("label", Text),
     Column("created_at", Double, nullable=False),
 )
 
@@ -52,10 +53,14 @@ venues = Table(
     Column("settings", JSON, nullable=False),
     Column("places_key", Text),
     Column("people_key", Text),
-    Column("people_notes", JSON),
+    # Counts and notes about those two objects.
+    Column("places", JSON),
+    Column("people", JSON),
     Column("result_job_id", Text),
     _counter("last_part"),
     _counter("last_change"),
+    # The last change whose tombstone has expired.
+    _counter("forgotten_change"),
     Column("created_at", Double, nullable=False),
 )
 
@@ -122,7 +127,7 @@ customers = Table(
     "customers",
     metadata,
     _owner("venue", primary_key=True),
-    Column("customer_id", Text, primary_key=True),
+    Column("customer_id", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
     Column("change", BigInteger, nullable=False),
     # The JSON that clients get. Null in a tombstone.
     Column("answer", Text),

@@ -8,9 +8,8 @@ task may run twice, even at once: it writes the same objects each time, and one 
 import logging
 import threading
 import time
-import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +21,7 @@ from celery import Task
 from footpath.shared.database import Row
 from footpath.shared.errors import DISK_FULL, FootpathError, is_disk_full
 from footpath.shared.layout import JobFiles
+from footpath.shared.logs import log_failure
 from footpath.shared.messages import AnalysisSpec, TaskMessage
 from footpath.shared.runtime import Runtime, get_runtime
 from footpath.shared.store import Store
@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 5
 ACTIVE = ("queued", "running")
 Output = dict[str, Any]
+# A task that kills its process takes its neighbour with it. This keeps that to once.
+_one_retry_at_a_time = threading.Lock()
 
 
 @dataclass
@@ -67,9 +69,14 @@ class LeasedTask(Task):
 
     typing = False
 
-    def __call__(self, message: dict[str, str]) -> None:
+    def __call__(self, body: dict[str, Any]) -> None:
+        message = TaskMessage.model_validate(body)
+        with _one_retry_at_a_time if message.attempts else nullcontext():
+            self._attempt(message)
+
+    def _attempt(self, message: TaskMessage) -> None:
         runtime = get_runtime()
-        claimed = _claim(runtime, TaskMessage.model_validate(message))
+        claimed = _claim(runtime, message)
         if claimed is None:
             return
         task, job = claimed
@@ -129,8 +136,7 @@ def _failure(task: Row, error: BaseException, context: dict[str, Any]) -> dict[s
         return {"status": "failed", "error": DISK_FULL}
     # Ingest holds device ids, and a library's message may quote them.
     cause = type(error).__name__ + ("" if task.service == "ingest" else f": {error}"[:300])
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    log.warning(cause, extra={**context, "traceback": frames})
+    log_failure(log, error, **context)
     if task.attempts >= MAX_ATTEMPTS:
         return {"status": "failed", "error": f"{task.name} failed {task.attempts} times: {cause}"}
     return {"status": "pending", "due_at": time.time() + 2 ** (task.attempts - 1) / 2}

@@ -69,3 +69,10 @@ def factorize(cells: pl.Series) -> tuple[np.ndarray, pl.Series]:
 def shape_of(text: str) -> str:
     """The form of a cell without its content, which might be a device id: 99/99/9999."""
     return re.sub(r"[^\W\d]", "a", re.sub(r"\d", "9", text[:40]))
+
+
+def one_spelling(cells: pl.Series) -> pl.Series:
+    """Cells that differ only in case, all in their commonest spelling."""
+    seen = cells.drop_nulls().alias("cell").value_counts().sort("count", "cell", descending=True)
+    usual = seen.select(pl.first("cell").over(pl.col("cell").str.to_lowercase())).to_series()
+    return cells.replace(seen["cell"], usual)

@@ -21,6 +21,10 @@ SENSOR_NAMES = (
 )
 
 
+class MissingColumnError(InputError):
+    pass
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
@@ -94,7 +98,7 @@ def check_header(header: Sequence[str], fields: Fields) -> None:
     if len(header) > MAX_COLUMNS:
         raise TooLargeError(f"The file has {len(header)} columns; the limit is {MAX_COLUMNS}.")
     if missing := fields.missing(header):
-        raise InputError(_explain(header, fields, missing))
+        raise MissingColumnError(_explain(header, fields, missing))
     names = [_plain(name) for name in header]
     for name, columns in fields.match(header).items():
         if name not in (fields.chosen or {}) and names.count(names[columns[0]]) > 1:

@@ -1,0 +1,41 @@
+# Each target installs what it needs into .venv. It takes Python 3.11+ and make.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --editable
+
+.PHONY: demo serve test lint bench chaos
+
+demo: .venv/product
+	$(BIN)/footpath simulate --out demo/mall
+	$(BIN)/footpath run demo/mall/sightings.csv --places demo/mall/places.csv \
+		--people demo/mall/people.csv --venue demo/mall/venue.toml --out demo/results
+
+test: .venv/test
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# `make bench ONLY="patterns paths"` runs some of them.
+bench: .venv/bench
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "footpath needs Python 3.11+. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/product: pyproject.toml | $(BIN)/uv
+	$(INSTALL) .
+	@touch $@
+
+.venv/test: pyproject.toml | $(BIN)/uv
+	$(INSTALL) '.[test]'
+	@touch $@ .venv/product
+
+.venv/bench: pyproject.toml | $(BIN)/uv
+	$(INSTALL) '.[test,bench]'
+	@touch $@ .venv/test .venv/product

@@ -1,0 +1,3 @@
+from footpath.cli.main import main
+
+main(prog_name="footpath")

@@ -1,0 +1,168 @@
+"""The commands and their options. Each imports what it needs late, so that --help is quick."""
+
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from footpath.shared.services import SERVICES
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+Command = Callable[..., None]
+
+
+class _Commands(click.Group):
+    """Turns the errors that are written for users into one message, with no traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("Stopped.", err=True)
+            ctx.exit(130)
+        except Exception as error:
+            from footpath.shared.errors import DISK_FULL, FootpathError, is_disk_full
+
+            if is_disk_full(error):
+                raise click.ClickException(DISK_FULL) from None
+            if isinstance(error, FootpathError | OSError):
+                raise click.ClickException(str(error)) from None
+            raise
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="footpath")
+def main() -> None:
+    """Visits, behaviour patterns and attribute predictions from indoor sensor logs."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
+
+
+def _inputs(command: Command) -> Command:
+    for option in (
+        click.option("--replace", is_flag=True, help="Let a file remove over a tenth of the last."),
+        click.option("--name", help="The venue's name. Needed with FOOTPATH_URL."),
+        click.option(
+            "--sensor", help="The sensor of files that name none. [default: their folder]"
+        ),
+        click.option("--timezone", help="The venue's time zone, such as Europe/Paris."),
+        click.option("--venue", type=_FILE, help="The venue's settings: venue.toml."),
+        click.option("--people", type=_FILE, help="The customer list: device and attributes."),
+        click.option("--places", type=_FILE, help="Each sensor's place and category."),
+        click.argument(
+            "sightings", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+@main.command()
+@_inputs
+@click.option("--out", type=_FOLDER, required=True, help="The folder for the five result files.")
+def run(out: Path, **inputs: Any) -> None:
+    """Analyse sensor logs: files, or folders of them.
+
+    With FOOTPATH_URL and FOOTPATH_API_KEY this uses that server. Without them it starts a private
+    one, and leaves no process or data behind.
+    """
+    from footpath.cli.run import Inputs, analyse
+
+    analyse(Inputs(**inputs), out)
+
+
+def _address(command: Command) -> Command:
+    host = click.option("--host", default="127.0.0.1", show_default=True)
+    port = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+    return host(port(command))
+
+
+@main.command()
+@_address
+def serve(host: str, port: int) -> None:
+    """Run the gateway and all workers on this machine."""
+    from footpath.cli.stack import serve_forever
+
+    serve_forever(host, port)
+
+
+@main.command()
+@_address
+def gateway(host: str, port: int) -> None:
+    """Run the gateway alone."""
+    from footpath.cli.processes import run_gateway
+
+    run_gateway(host, port)
+
+
+@main.command()
+@click.argument("service", type=click.Choice(SERVICES))
+def worker(service: str) -> None:
+    """Run one service's worker."""
+    from footpath.cli.processes import run_worker
+
+    run_worker(service)
+
+
+@main.group()
+def keys() -> None:
+    """Manage API keys. Run this where the server's FOOTPATH_* variables are set."""
+
+
+@keys.command("create")
+@click.option(
+    "--scope", type=click.Choice(["admin", "ingest", "campaign", "metrics"]), required=True
+)
+@click.option("--venue", help="The only venue that the key sees.")
+@click.option("--label", help="A reminder of who has it.")
+def create_key(**wanted: Any) -> None:
+    """Print a new key. It cannot be shown again."""
+    from footpath.gateway.keys import create_key
+    from footpath.shared.database import open_database
+    from footpath.shared.errors import validated
+    from footpath.shared.schemas import KeyRequest
+
+    click.echo(create_key(open_database(), validated(KeyRequest, wanted)).key)
+
+
+@keys.command("list")
+def list_keys() -> None:
+    """List the keys: id, scope, venue, date and label."""
+    from footpath.gateway.keys import list_keys
+    from footpath.shared.database import open_database
+
+    for key in list_keys(open_database()):
+        made = f"{key.created_at:%Y-%m-%d}"
+        click.echo(
+            f"{key.id}  {key.scope:8}  {key.venue or '*'}  {made}  {key.label or ''}".rstrip()
+        )
+
+
+@keys.command("revoke")
+@click.argument("key_id")
+def revoke_key(key_id: str) -> None:
+    """Revoke the key with this id."""
+    from footpath.gateway.keys import revoke_key
+    from footpath.shared.database import open_database
+
+    revoke_key(open_database(), key_id)
+
+
+@main.command()
+@click.option("--out", type=_FOLDER, required=True)
+@click.option("--visitors", type=click.IntRange(1, 1_000_000), default=3000, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+def simulate(out: Path, visitors: int, seed: int) -> None:
+    """Write a simulated mall's files for the last four whole weeks, and the truth behind them."""
+    import datetime as dt
+
+    from footpath import simulator
+
+    today = dt.date.today()
+    monday = today - dt.timedelta(days=28 + today.weekday())
+    simulator.simulate(visitors, seed=seed, enrolled=0.9, first_day=monday).write(out)
+    click.echo(f"Simulated a mall with {visitors:,} visitors in {out}", err=True)

@@ -1,0 +1,84 @@
+"""One process of a deployment: the gateway, or a service's worker."""
+
+import importlib
+import os
+import socket
+import sys
+import threading
+
+from footpath.shared.errors import UnavailableError
+
+# Set by `Stack` for its children. The gateway's names the socket that it inherits.
+SUPERVISED = "_FOOTPATH_SUPERVISED"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise UnavailableError(f"Cannot listen on {host}:{port}: {cause}.") from None
+
+
+def _prepare(name: str) -> None:
+    if SUPERVISED in os.environ:
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+    from footpath.shared.celery_app import prepare_queues
+    from footpath.shared.logs import configure_logs
+    from footpath.shared.runtime import get_runtime
+
+    runtime = get_runtime()
+    configure_logs(runtime.settings, name)
+    prepare_queues(runtime.celery, runtime.settings)
+
+
+def _end_with_parent() -> None:
+    """The parent holds the other end of standard input, however it dies."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def run_gateway(host: str, port: int) -> None:
+    inherited = os.environ.get(SUPERVISED)
+    listener = socket.socket(fileno=int(inherited)) if inherited else listen(host, port)
+    _prepare("gateway")
+    import uvicorn
+
+    from footpath.gateway.app import create_app
+
+    # No access log: a URL may hold a customer's id.
+    config = uvicorn.Config(
+        create_app(),
+        log_config=None,
+        access_log=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=20,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def run_worker(service: str) -> None:
+    _prepare(service)
+    from celery import signals
+
+    from footpath.shared.runtime import get_runtime
+
+    importlib.import_module(f"footpath.{service.replace('-', '_')}.tasks")
+    # With a receiver on this signal, Celery leaves logging alone.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    runtime = get_runtime()
+    worker = runtime.celery.Worker(
+        queues=[service],
+        hostname=f"{service}-{os.getpid()}@{socket.gethostname()}",
+        # Kernels and polars release the GIL, and neither survives a fork.
+        pool_cls="threads",
+        concurrency=runtime.settings.concurrency,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    worker.start()
+    sys.exit(worker.exitcode)

@@ -1,0 +1,138 @@
+"""footpath run: send the files, wait for the job, fetch the results."""
+
+import json
+import os
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from footpath.cli.stack import private_stack
+from footpath.cli.summary import summarise
+from footpath.client import ApiError, Client, VenueClient
+from footpath.shared.errors import FootpathError, InputError, validated
+from footpath.shared.schemas import Job, ResultFile, VenueRef
+from footpath.shared.venue import VenueSettings
+
+_LOG_SUFFIXES = ".csv .tsv .txt .log .parquet .json .jsonl .ndjson .xlsx .pcap .pcapng .cap .gz"
+
+
+@dataclass
+class Inputs:
+    sightings: tuple[Path, ...]
+    places: Path | None
+    people: Path | None
+    venue: Path | None
+    timezone: str | None
+    sensor: str | None
+    name: str | None
+    replace: bool
+
+    def settings(self) -> dict[str, Any]:
+        try:
+            given = tomllib.loads(self.venue.read_text("utf-8-sig")) if self.venue else {}
+        except ValueError as error:
+            raise InputError(f"{self.venue} is not TOML in UTF-8: {error}") from None
+        given |= {"timezone": self.timezone} if self.timezone else {}
+        # A venue.toml says everything, so the keys that it omits go back to their defaults.
+        return validated(VenueSettings, given).model_dump(exclude_unset=not self.venue)
+
+    def logs(self, out: Path | None) -> list[tuple[Path, str]]:
+        """The files of sightings, each with a name to show."""
+        others = {path.resolve() for path in (self.places, self.people) if path}
+        others |= {(out / name).resolve() for name in get_args(ResultFile)} if out else set()
+        found = []
+        for given in self.sightings:
+            inside = [
+                (path, str(path.relative_to(given)))
+                for path in sorted(given.rglob("*"))
+                if path.suffix.lower() in _LOG_SUFFIXES.split()
+                and path.is_file()
+                and path.resolve() not in others
+                and not any(step.startswith((".", "~$")) for step in path.relative_to(given).parts)
+            ]
+            if given.is_dir() and not inside:
+                raise InputError(f"{given} holds no file that ends in {_LOG_SUFFIXES}.")
+            found += inside or [(given, os.path.join(*given.parts[-2:]))]  # noqa: PTH118
+        return found
+
+
+@contextmanager
+def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClient]:
+    """A venue, on FOOTPATH_URL or a private stack, that has read the inputs."""
+    settings, logs = inputs.settings(), inputs.logs(out)
+    url, key = os.environ.get("FOOTPATH_URL"), os.environ.get("FOOTPATH_API_KEY")
+    if url and not (key and inputs.name):
+        raise InputError("With FOOTPATH_URL, set FOOTPATH_API_KEY and pass --name VENUE.")
+    name = validated(VenueRef, {"name": inputs.name or "venue"}).name
+    with ExitStack() as closing:
+        address = (url, key) if url and key else closing.enter_context(private_stack())
+        venue = closing.enter_context(Client(*address)).venue(name)
+        venue.configure(settings)
+        for path, put in ((inputs.places, venue.put_places), (inputs.people, venue.put_people)):
+            try:
+                if path:
+                    put(path, confirm=inputs.replace)
+            except ApiError as error:
+                raise InputError(f"{path}: {error}") from None
+        click.echo(f"Reading {len(logs)} file{'s' * (len(logs) > 1)} of sightings", err=True)
+        uploads = [
+            venue.upload(path, shown, inputs.sensor or path.absolute().parent.name)
+            for path, shown in logs
+        ]
+        for upload in map(venue.wait_until_read, uploads):
+            if upload.error:
+                raise InputError(upload.error)
+        yield venue
+
+
+def finish(venue: VenueClient, job: Job) -> Job:
+    """Wait for a job while showing its stages. Ctrl-C cancels it."""
+    shown = {"ingest"}
+
+    def show(job: Job) -> None:
+        for stage in job.stages:
+            if stage.status == "succeeded" and stage.name not in shown and stage.total:
+                shown.add(stage.name)
+                click.echo(f"\r\033[K  {stage.name}: done".lstrip("" if live else "\r"), err=True)
+        if live and not job.finished_at:
+            running = ", ".join(stage.name for stage in job.stages if stage.status == "running")
+            click.echo(f"\r\033[K  {job.progress:.0%} {running}", err=True, nl=False)
+
+    live = sys.stderr.isatty()
+    try:
+        job = venue.client.wait(job, show)
+    except KeyboardInterrupt:
+        if os.environ.get("FOOTPATH_URL"):
+            with suppress(FootpathError):
+                venue.client.cancel(job.id)
+        raise
+    finally:
+        click.echo("\r\033[K" * live, err=True, nl=False)
+    if job.status != "succeeded":
+        raise FootpathError(job.error or "The job was cancelled.")
+    return job
+
+
+def analyse(inputs: Inputs, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    targets = {(out / name).resolve() for name in get_args(ResultFile)}
+    for path in (*inputs.sightings, inputs.places, inputs.people):
+        if path and path.resolve() in targets:
+            raise InputError(f"The results would overwrite {path}. Choose another --out.")
+    # The five files replace the last ones together, once all have arrived.
+    with tempfile.TemporaryDirectory(dir=out, prefix=".") as arriving:
+        with loaded_venue(inputs, out) as venue:
+            finish(venue, venue.start_job())
+            for name in get_args(ResultFile):
+                venue.download(name, Path(arriving, name))
+        for path in Path(arriving).iterdir():
+            path.replace(out / path.name)
+    click.echo(summarise(json.loads((out / "report.json").read_bytes())))
+    click.echo(f"\nResults are in {out.resolve()}\nReport: {(out / 'report.html').resolve()}")

@@ -1,0 +1,169 @@
+"""The client. A method is one route, or a loop over one."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from footpath.shared.errors import FootpathError, UnavailableError
+from footpath.shared.schemas import (
+    Changes,
+    Customer,
+    Job,
+    PeopleReceipt,
+    PlacesReceipt,
+    ResultFile,
+    Upload,
+    Venue,
+)
+
+File = str | Path | bytes
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+# How long waiting for a job or an upload rides out a gateway that does not answer.
+_PATIENCE_SECONDS = 60
+
+
+class ApiError(FootpathError):
+    """The gateway's refusal. The message is the problem's `detail`."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self.status = response.status_code
+        is_problem = response.headers.get("content-type") == "application/problem+json"
+        plain = f"{response.url} answered {response.status_code} {response.reason_phrase}."
+        super().__init__(response.json()["detail"] if is_problem else plain)
+
+
+class Client:
+    def __init__(self, url: str, api_key: str, timeout_seconds: float = 600) -> None:
+        self.http = httpx.Client(
+            base_url=url,
+            headers={"Authorization": f"Bearer {api_key}"},
+            timeout=httpx.Timeout(timeout_seconds, connect=10),
+            # Data for this machine must not go to a proxy.
+            trust_env=httpx.URL(url).host not in _LOOPBACK,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+
+    @contextmanager
+    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        try:
+            with self.http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    response.read()
+                    raise ApiError(response)
+                yield response
+        except httpx.TransportError as error:
+            raise UnavailableError(
+                f"Cannot reach footpath at {self.http.base_url}: {error}"
+            ) from None
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        """Any route: its JSON, or None. `options` are those of httpx."""
+        with self.stream(method, path, **options) as response:
+            return response.json() if response.read() else None
+
+    def venue(self, name: str) -> "VenueClient":
+        return VenueClient(self, name)
+
+    def job(self, job_id: str) -> Job:
+        return Job(**self.call("GET", f"/v1/jobs/{job_id}"))
+
+    def cancel(self, job_id: str) -> Job:
+        return Job(**self.call("POST", f"/v1/jobs/{job_id}/cancel"))
+
+    def wait(self, job: Job, on_progress: Callable[[Job], object] = id) -> Job:
+        """The job once it has ended, in whatever status."""
+        for state in self.polling(f"/v1/jobs/{job.id}"):
+            on_progress(job := Job(**state))
+            if job.finished_at:
+                break
+        return job
+
+    def polling(self, path: str) -> Iterator[Any]:
+        """A resource again and again, less often as time passes."""
+        began = answered = time.monotonic()
+        while True:
+            try:
+                yield self.call("GET", path)
+                answered = time.monotonic()
+            except FootpathError as error:
+                if error.status < 500 or time.monotonic() - answered > _PATIENCE_SECONDS:
+                    raise
+            time.sleep(min(max((time.monotonic() - began) / 30, 0.02), 1))
+
+
+class VenueClient:
+    def __init__(self, client: Client, name: str) -> None:
+        self.client = client
+        self.path = f"/v1/venues/{quote(name, safe='')}"
+
+    def call(self, method: str, path: str = "", **options: Any) -> Any:
+        """Any route under the venue."""
+        return self.client.call(method, self.path + path, **options)
+
+    def configure(self, settings: Mapping[str, Any] | None = None) -> Venue:
+        """Create the venue, or change the given keys of its venue.toml."""
+        return Venue(**self.call("PUT", json=dict(settings or {})))
+
+    def put_places(self, file: File, *, confirm: bool = False) -> PlacesReceipt:
+        return PlacesReceipt(**self._send("PUT", "/places", file, confirm=confirm))
+
+    def put_people(self, file: File, *, confirm: bool = False) -> PeopleReceipt:
+        return PeopleReceipt(**self._send("PUT", "/people", file, confirm=confirm))
+
+    def patch_people(self, file: File) -> PeopleReceipt:
+        return PeopleReceipt(**self._send("PATCH", "/people", file))
+
+    def upload(self, file: File, filename: str | None = None, sensor: str | None = None) -> Upload:
+        filename = filename or ("upload" if isinstance(file, bytes) else Path(file).name)
+        return Upload(**self._send("POST", "/sightings", file, filename=filename, sensor=sensor))
+
+    def wait_until_read(self, upload: Upload) -> Upload:
+        states = self.client.polling(f"{self.path}/uploads/{upload.id}")
+        return next(Upload(**state) for state in states if state["status"] != "ingesting")
+
+    def start_job(self) -> Job:
+        return Job(**self.call("POST", "/jobs"))
+
+    def changes(self, cursor: str | None = None, limit: int = 1000) -> Changes:
+        return Changes(
+            **self.call("GET", "/predictions", params=_given(cursor=cursor, limit=limit))
+        )
+
+    def customer(self, customer_id: str) -> Customer:
+        return Customer(**self.call("GET", f"/customers/{_segment(customer_id)}"))
+
+    def download(self, name: ResultFile, target: str | Path) -> None:
+        self._save(f"/results/{name}", Path(target))
+
+    def _send(self, method: str, path: str, file: File, **query: Any) -> Any:
+        content = file if isinstance(file, bytes) else _blocks(Path(file))
+        return self.call(method, path, content=content, params=_given(**query))
+
+    def _save(self, path: str, target: Path) -> None:
+        with self.client.stream("GET", self.path + path) as response, target.open("wb") as file:
+            file.writelines(response.iter_bytes())
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            yield block
+
+
+def _given(**query: Any) -> dict[str, Any]:
+    return {name: value for name, value in query.items() if value is not None}
+
+
+def _segment(text: str) -> str:
+    # A bare . or .. would be taken for a step in the path.
+    return quote(text, safe="").replace(".", "%2E")

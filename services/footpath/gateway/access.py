@@ -1,0 +1,119 @@
+"""Who may call a route, how often, and with how large a body."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from starlette.types import Message
+
+from footpath.gateway.keys import Caller, identify
+from footpath.gateway.venues import find_venue
+from footpath.shared.database import Database, Row
+from footpath.shared.errors import ForbiddenError, InputError, UnauthorizedError
+from footpath.shared.runtime import get_runtime
+from footpath.shared.schemas import VENUE_NAME, Scope
+
+JSON_BYTES = 1 << 20
+Result = TypeVar("Result")
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+def allow(*scopes: Scope, file_bytes: int | None = None) -> dict[str, Any]:
+    """A route's `openapi_extra`: the scopes besides admin, and the size of a file it takes."""
+    extra: dict[str, Any] = {"x-scopes": ["admin", *scopes]}
+    if file_bytes:
+        file = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+        extra |= {"x-max-bytes": file_bytes, "requestBody": {"required": True, "content": file}}
+    return extra
+
+
+async def read_quickly(query: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `query(database, *arguments)`. SQLite answers sooner than a thread can be woken."""
+    database: Database = get_runtime().database
+    if database.is_sqlite:
+        return query(database, *arguments)
+    return await run_in_threadpool(query, database, *arguments)
+
+
+_allowances: dict[str, tuple[float, float]] = {}
+
+
+def check_rate(sender: str) -> None:
+    """A token bucket that holds one minute's requests."""
+    limit, now = get_runtime().settings.requests_per_minute, time.monotonic()
+    tokens, then = _allowances.get(sender, (limit, now))
+    tokens = min(limit, tokens + (now - then) * limit / 60)
+    if tokens < 1:
+        wait = {"Retry-After": str(int(60 / limit) + 1)}
+        raise HTTPException(429, f"The limit is {limit:,} requests a minute for each key.", wait)
+    _allowances[sender] = tokens - 1, now
+
+
+def with_body_limit(request: Request, max_bytes: int) -> Request:
+    refusal = HTTPException(413, f"The body is over {max_bytes:,} bytes, this route's limit.")
+    if int(request.headers.get("content-length", 0)) > max_bytes:
+        raise refusal
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > max_bytes:
+            raise refusal
+        return message
+
+    return Request(request.scope, receive)
+
+
+async def authenticate(request: Request) -> Caller:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise UnauthorizedError("Send a key in the header 'Authorization: Bearer KEY'.")
+    return await read_quickly(identify, secret.strip())
+
+
+class GuardedRoute(APIRoute):
+    """Checks the key before any of the body is read. A route is for admins unless it says more."""
+
+    def get_route_handler(self) -> Any:
+        handler: Handler = super().get_route_handler()
+        extra = self.openapi_extra or {}
+        scopes, max_bytes = extra.get("x-scopes", ["admin"]), extra.get("x-max-bytes", JSON_BYTES)
+
+        async def guarded(request: Request) -> Response:
+            caller = request.scope["caller"] = await authenticate(request)
+            check_rate(caller.key_id)
+            if caller.scope not in scopes:
+                raise ForbiddenError(f"This needs a key with the scope {' or '.join(scopes)}.")
+            if caller.venue and request.path_params.get("venue", caller.venue) != caller.venue:
+                raise ForbiddenError(f"This key is only for the venue {caller.venue!r}.")
+            if "\0" in request.scope["path"]:
+                raise InputError("The URL holds a NUL character.")
+            if request.method != "GET":
+                request = with_body_limit(request, max_bytes)
+            return await handler(request)
+
+        return guarded
+
+
+def guarded_router(tag: str, prefix: str = "/v1/venues/{venue}") -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute)
+
+
+async def _caller(request: Request) -> Caller:
+    return request.scope["caller"]
+
+
+VenueName = Annotated[str, Path(pattern=VENUE_NAME, examples=["larch"])]
+
+
+def _venue(venue: VenueName) -> Row:
+    return find_venue(get_runtime().database, venue)
+
+
+TheCaller = Annotated[Caller, Depends(_caller)]
+TheVenue = Annotated[Row, Depends(_venue)]

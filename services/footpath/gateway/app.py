@@ -1,0 +1,37 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from footpath.gateway.pipeline.coordinator import Coordinator
+from footpath.gateway.problems import handle_errors
+from footpath.gateway.routes import health, jobs, keys, predictions, results, uploads, venues
+from footpath.shared.runtime import get_runtime
+
+
+@asynccontextmanager
+async def _coordinating(_: FastAPI) -> AsyncIterator[None]:
+    coordinator = Coordinator(get_runtime())
+    coordinator.start()
+    yield
+    coordinator.stop()
+
+
+def create_app() -> FastAPI:
+    app = FastAPI(
+        title="footpath",
+        version=version("footpath"),
+        lifespan=_coordinating,
+        # FastAPI's documentation pages load scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    handle_errors(app)
+    # Routes are tried in order, so the most frequent come first.
+    for module in (predictions, jobs, uploads, venues, results, keys, health):
+        app.include_router(module.router)
+    return app

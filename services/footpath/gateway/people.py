@@ -1,0 +1,92 @@
+"""A venue's customer list: a row a device, with `device`, `visitor`, `customer_id` and `stated:A`.
+
+It is one object, replaced as a whole while the venue is locked.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+import sqlalchemy as sa
+
+from footpath.gateway.people_file import read_people
+from footpath.gateway.results.customers import remove_customers
+from footpath.gateway.venues import check_removal, lock_venue, settings_of, this
+from footpath.shared.database import Row
+from footpath.shared.layout import new_key
+from footpath.shared.reading.cells import one_spelling
+from footpath.shared.reading.whole_table import refuse_rows
+from footpath.shared.runtime import Runtime
+from footpath.shared.schemas import PeopleReceipt
+from footpath.shared.stays import STATED, attribute_names
+
+_NOBODY = pl.Schema({"device": pl.UInt64(), "visitor": pl.UInt64(), "customer_id": pl.String()})
+
+
+def people_of(runtime: Runtime, venue: Row) -> pl.LazyFrame:
+    if venue.people_key:
+        return runtime.store.scan([venue.people_key])
+    return _NOBODY.to_frame(eager=False)
+
+
+@dataclass
+class Edit:
+    """A locked venue and its people. Set `people` to change them."""
+
+    connection: sa.Connection
+    venue: Row
+    people: pl.DataFrame
+    notes: list[str]
+
+
+@contextmanager
+def editing_people(runtime: Runtime, venue_id: str) -> Iterator[Edit]:
+    with runtime.database.transaction() as connection:
+        venue = lock_venue(connection, venue_id)
+        before = people_of(runtime, venue).collect()
+        edit = Edit(connection, venue, before, (venue.people or {}).get("notes", []))
+        yield edit
+        if edit.people is before:
+            return
+        key = new_key(venue_id, "people")
+        runtime.store.put_frame(key, edit.people)
+        facts = {"customers": edit.people["visitor"].n_unique(), "notes": edit.notes}
+        connection.execute(this(venue_id).values(people_key=key, people=facts))
+    if venue.people_key:
+        runtime.store.delete([venue.people_key])
+
+
+def update_people(
+    runtime: Runtime, venue: Row, content: bytes, *, replace: bool, confirmed: bool = False
+) -> PeopleReceipt:
+    chosen = settings_of(venue).attributes
+    rows, notes = read_people(content, runtime.pseudonyms(venue.id), chosen, partial=not replace)
+    with editing_people(runtime, venue.id) as edit:
+        before = edit.people
+        if not replace:
+            taken = rows.join(before.select("device", owner="visitor"), "device")
+            refuse_rows(
+                taken, pl.col("owner") != pl.col("visitor"), "has another customer's device"
+            )
+            rows = pl.concat([rows, before], how="diagonal")
+        edit.people, edit.notes = _merged(rows.drop("line")), notes
+        gone = before.join(edit.people, "visitor", "anti")["customer_id"].unique()
+        check_removal(len(gone), before["visitor"].n_unique(), "customers", confirmed)
+        remove_customers(edit.connection, venue.id, gone.to_list())
+    return PeopleReceipt(
+        customers=edit.people["visitor"].n_unique(),
+        attributes=attribute_names(edit.people),
+        removed=len(gone),
+        notes=notes,
+    )
+
+
+def _merged(rows: pl.DataFrame) -> pl.DataFrame:
+    """Give each of a customer's rows the first value that any of them states."""
+    stated = [STATED + name for name in attribute_names(rows)]
+    rows = rows.with_columns(
+        pl.col(name).first(ignore_nulls=True).over("visitor") for name in stated
+    )
+    rows = rows.unique(["visitor", "device"]).sort("visitor", "device")
+    return rows.select(*_NOBODY, *(one_spelling(rows[name]) for name in stated))

@@ -1,0 +1,135 @@
+"""Reading a people file into pseudonyms and stated attributes."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+from footpath.shared.errors import InputError, TooLargeError
+from footpath.shared.pseudonyms import Pseudonyms
+from footpath.shared.reading.cells import ROUNDED_CAUSE, ROUNDED_NUMBER, is_blank, one_spelling
+from footpath.shared.reading.header import DEVICE_NAMES, Fields, MissingColumnError
+from footpath.shared.reading.whole_table import Table, read_table, refuse_rows
+from footpath.shared.stays import DECLINED, STATED
+
+MAX_PEOPLE_BYTES = 512 << 20
+MAX_ATTRIBUTES = 100
+_NAMES = {
+    "customer_id": "customer_id customer_no customer_number customer member_id member_number "
+    "loyalty_id user_id person_id employee_id id",
+    "device": DEVICE_NAMES,
+}
+# Whole words, or stems where they end in *.
+_PRIVATE_WORDS = {
+    "it may identify people": "name names firstname lastname surname forename fullname username "
+    "nickname nom prenom vorname nachname email* mail phone* telephone tel mobile fax address* "
+    "adresse street postcode zip zipcode dob birth* ssn passport iban mac imei ip note notes "
+    "comment*",
+    "it is about health, religion, ethnicity, politics or sexuality": "health* medic* diagnos* "
+    "disab* disease* illness* pregnan* allerg* diabet* hiv religio* faith church ethnic* race "
+    "racial caste politic* vote* voting union sexual* orientation lgbt* gay transgender",
+}
+_PRIVATE_CELL = r"^\S+@\S+\.\w+$|^(?:[0-9A-Fa-f]{2}[:-]){5}[0-9A-Fa-f]{2}$|^\+?(?:\d[ ()-]*){9,}$"
+_OUTPUT_NAMES = r"visits|pattern|customer_id|(?:predicted|p)_.*"
+
+
+def read_people(
+    content: bytes, pseudonyms: Pseudonyms, attributes: list[str] | None, *, partial: bool
+) -> tuple[pl.DataFrame, list[str]]:
+    """A row a device (line, device, visitor, customer_id, stated:A), and notes for the user.
+
+    A `partial` file updates customers, so it may lack devices and attributes.
+    """
+    try:
+        table = read_table(content, Fields(_NAMES, ("device",)))
+    except MissingColumnError:
+        if not partial:
+            raise
+        table = read_table(content, Fields(_NAMES, ("customer_id",)))
+    stated, notes = _attributes(table, attributes, partial)
+    rows = table.cells.select("line", table.field("device"), table.field("customer_id"))
+    rows = rows.with_columns(pl.when(~is_blank(pl.col("device"))).then("device"))
+    for name in ("device", "customer_id"):
+        cells = pl.col(name)
+        refuse_rows(rows, cells.str.contains(ROUNDED_NUMBER), f"has a {name} that {ROUNDED_CAUSE}")
+        refuse_rows(rows, cells.str.len_chars() > 256, f"has a {name} over 256 characters")
+    written, named = rows["device"], "customer_id" in table.columns
+    rows = rows.with_columns(device=pseudonyms.devices(written))
+    if not named:
+        rows = rows.with_columns(customer_id=written)
+        rows = rows.with_columns(pl.min("customer_id").over("device"))
+    refuse_rows(
+        rows, pl.col("customer_id").is_null(), f"has no {'customer_id' if named else 'device'}"
+    )
+    owner = pl.col("customer_id")
+    shared = pl.col("device").is_not_null() & (owner != owner.first().over("device"))
+    refuse_rows(rows, shared, "gives another customer's device to a second one")
+    rows = rows.with_columns(*stated, visitor=pseudonyms.customers(rows["customer_id"]))
+    for column in stated:
+        first = pl.col(column.name).first(ignore_nulls=True).over("visitor")
+        name = column.name.removeprefix(STATED)
+        refuse_rows(rows, pl.col(column.name) != first, f"gives a customer a second {name}")
+    return rows, notes
+
+
+def attribute_name(header: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", header).lower().split())
+
+
+def _attributes(
+    table: Table, chosen: list[str] | None, partial: bool
+) -> tuple[list[pl.Series], list[str]]:
+    columns: dict[str, pl.Series] = {}
+    notes, wanted = [], chosen and [attribute_name(name) for name in chosen]
+    for position, header in enumerate(table.header):
+        name, cells = attribute_name(header), table.cells[str(position)]
+        if position in table.columns.values() or (wanted is not None and name not in wanted):
+            continue
+        if not name and cells.null_count() == len(cells):
+            continue
+        if reason := _unusable(name) or (wanted is None and _private(header, cells)):
+            shown = repr(header) if name else str(position + 1)
+            notes.append(f"The people file's column {shown} was dropped unstored: {reason}.")
+        elif name in columns:
+            raise InputError(f"Two columns are called {header!r}. Remove one.")
+        else:
+            columns[name] = _values(cells).alias(STATED + name)
+    if not partial and (missing := [name for name in wanted or () if name not in columns]):
+        raise InputError(
+            f"The setting 'attributes' names {missing[0]!r}, but the file has no such attribute. "
+            f"Columns found: {', '.join(table.header[:30])}."
+        )
+    if len(columns) > MAX_ATTRIBUTES:
+        raise TooLargeError(f"The file has over {MAX_ATTRIBUTES} attributes, the limit.")
+    return list(columns.values()), notes
+
+
+def _unusable(name: str) -> str | None:
+    if not name or len(name) > 200:
+        return "it has no usable name"
+    return "the results use that name" if re.fullmatch(_OUTPUT_NAMES, name) else None
+
+
+def _private(header: str, cells: pl.Series) -> str | None:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()
+    words = " ".join(
+        re.findall("[a-z]+", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", spaced)))
+    )
+    for reason, known in _PRIVATE_WORDS.items():
+        if re.search(rf"\b(?:{known.replace(' ', '|').replace('*', '[a-z]*')})\b", words):
+            return reason
+    filled = cells.drop_nulls()
+    is_number = filled.str.contains(r"^-?\d{1,6}(?:[.,]\d+)?$").sum() > 0.9 * len(filled)
+    is_text = not is_number and filled.n_unique() > max(30, len(filled) / 2)
+    if is_text or filled.str.contains(_PRIVATE_CELL).sum() > len(filled) / 5:
+        return "it may identify people"
+    return None
+
+
+def _values(cells: pl.Series) -> pl.Series:
+    cell = pl.lit(cells).str.replace_all(r"\s+", " ")
+    word = cell.str.to_lowercase()
+    value = pl.when(word == DECLINED).then(word).otherwise(cell.str.head(256))
+    return one_spelling(
+        pl.select(pl.when(~is_blank(cell), word != "unknown").then(value)).to_series()
+    )

@@ -1,0 +1,1 @@
+"""Driving jobs through the services, step by step."""

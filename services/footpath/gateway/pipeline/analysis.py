@@ -1,0 +1,151 @@
+"""The plan of an analysis: stays, then patterns and paths, then attributes, then publication."""
+
+import math
+
+import polars as pl
+import sqlalchemy as sa
+
+from footpath.gateway.jobs import FIRST_STEP
+from footpath.gateway.people import people_of
+from footpath.gateway.people_file import attribute_name
+from footpath.gateway.pipeline.publish import publish
+from footpath.gateway.pipeline.steps import NewTask, Next, NotYet, Plan, State
+from footpath.gateway.venues import places_of, settings_of
+from footpath.shared.database import Database, Row, new_id
+from footpath.shared.errors import InputError, TooLargeError
+from footpath.shared.messages import AnalysisSpec, IngestSummary
+from footpath.shared.places import MAX_SENSORS, Places
+from footpath.shared.sightings import check_readable, shard_of
+from footpath.shared.stays import STATED, attribute_names
+from footpath.shared.tables import jobs, parts, uploads, venues
+from footpath.shared.venue import VenueSettings
+from footpath.shared.work import ACTIVE
+
+
+def _start(state: State) -> Next:
+    runtime, job = state.runtime, state.job
+    _wait_for_turn(runtime.database, job)
+    _check_refusals(runtime.database, job)
+    with runtime.database.snapshot() as connection:
+        venue = connection.execute(venues.select().where(venues.c.id == job.venue_id)).one()
+        taken = (uploads.c.venue_id == venue.id, uploads.c.status == "ingested")
+        found = connection.execute(uploads.select().where(*taken).order_by(uploads.c.id)).all()
+        stored = (parts.c.venue_id == venue.id, parts.c.kind == "sightings")
+        rows = connection.scalar(sa.select(sa.func.sum(parts.c.rows)).where(*stored)) or 0
+    if not found:
+        raise InputError("The venue has no sightings yet. Upload some first.")
+    summary = IngestSummary.total(IngestSummary(**u.summary).of_file(u.filename) for u in found)
+    settings = settings_of(venue)
+    check_readable(summary, settings)
+
+    shards = max(math.ceil(rows / runtime.settings.shard_sightings), 1)
+    people = with_homes(chosen_attributes(people_of(runtime, venue).collect(), settings), shards)
+    away = people.drop_nulls("device")
+    spec = AnalysisSpec(
+        settings=settings,
+        places=_places(places_of(runtime, venue), summary.sensors),
+        people_key=f"{state.files.work}/people-{new_id()}",
+        last_part=venue.last_part,
+        shards=shards,
+        routed=bool((shard_of(away["device"].to_numpy(), shards) != away["home"].to_numpy()).any()),
+        ingested=summary,
+        previous_job_id=venue.result_job_id,
+    )
+    runtime.store.put_frame(spec.people_key, people)
+    state.spec = spec
+    following = (
+        Next("stays", state.on_each_shard("sessionizer.route")) if spec.routed else _stays(state)
+    )
+    following.values = {"spec": spec.model_dump()}
+    following.commit = lambda connection, _: _check_alone(connection, job)
+    return following
+
+
+def _rivals(job: Row) -> sa.Select:
+    """The venue's analyses run one at a time and in order, so none overwrites a newer one."""
+    ahead = (jobs.c.id < job.id) | (jobs.c.status == "running")
+    same = (jobs.c.venue_id == job.venue_id, jobs.c.kind == "analysis", jobs.c.id != job.id)
+    return sa.select(jobs.c.id).where(*same, jobs.c.status.in_(ACTIVE), ahead)
+
+
+def _check_alone(connection: sa.Connection, job: Row) -> None:
+    if connection.execute(_rivals(job)).first():
+        raise NotYet
+
+
+def _wait_for_turn(database: Database, job: Row) -> None:
+    reading = sa.select(uploads.c.id).where(
+        uploads.c.status == "ingesting", uploads.c.venue_id == job.venue_id
+    )
+    waiting = {upload.id for upload in database.all(reading)} & set(job.request["waits_for"])
+    if waiting or database.first(_rivals(job)):
+        raise NotYet
+
+
+def _check_refusals(database: Database, job: Row) -> None:
+    """An upload that was refused fails the next job, since its sender got a 202."""
+    earlier = (jobs.c.venue_id == job.venue_id, jobs.c.kind == "analysis", jobs.c.id < job.id)
+    last_job_at = sa.select(sa.func.coalesce(sa.func.max(jobs.c.created_at), 0)).where(*earlier)
+    recent = uploads.select().where(
+        uploads.c.venue_id == job.venue_id,
+        uploads.c.created_at.between(last_job_at.scalar_subquery(), job.created_at),
+    )
+    latest = {upload.filename: upload for upload in database.all(recent.order_by(uploads.c.id))}
+    for upload in latest.values():
+        if upload.status == "refused":
+            raise InputError(upload.error)
+
+
+def _places(listed: Places | None, sensors: list[str]) -> Places:
+    if listed is None and len(sensors) > MAX_SENSORS:
+        raise TooLargeError(f"The uploads name over {MAX_SENSORS:,} sensors, the limit.")
+    if listed and sensors and (listed.locate(sensors) < 0).all():
+        raise InputError(
+            f"No sensor in the sightings (such as {sensors[0]!r}) is in the places file, which has "
+            f"ones like {listed.items[0].sensors[0]!r}."
+        )
+    return listed or Places.one_for_each(sensors)
+
+
+def chosen_attributes(people: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
+    if settings.attributes is None or people.is_empty():
+        return people
+    wanted, stored = [attribute_name(name) for name in settings.attributes], attribute_names(people)
+    if missing := [name for name in wanted if name not in stored]:
+        raise InputError(
+            f"The setting 'attributes' names {missing[0]!r}, which was not stored from the people "
+            "file. Send that file again."
+        )
+    return people.drop(STATED + name for name in stored if name not in wanted)
+
+
+def with_homes(people: pl.DataFrame, shards: int) -> pl.DataFrame:
+    """Add each customer's `home`: the shard of their first device."""
+    anchor = people.select(pl.col("device").min().over("visitor").fill_null(pl.col("visitor")))
+    return people.with_columns(home=shard_of(anchor.to_series().to_numpy(), shards))
+
+
+def _stays(state: State) -> Next:
+    return Next("habits", state.on_each_shard("sessionizer.find_stays"))
+
+
+def _habits(_: State) -> Next:
+    return Next("train", [NewTask("tensor-factorization.fit"), NewTask("path-gender.fit")])
+
+
+def _train(_: State) -> Next:
+    return Next("score", [NewTask("attribute-classifier.train")])
+
+
+def _score(state: State) -> Next:
+    return Next("publish", state.on_each_shard("attribute-classifier.score"))
+
+
+PLAN: Plan = {
+    FIRST_STEP: _start,
+    "stays": _stays,
+    "habits": _habits,
+    "train": _train,
+    "score": _score,
+    "publish": publish,
+}

@@ -1,0 +1,164 @@
+"""The loop that moves jobs on. It keeps nothing but the database, so any gateway can run it."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import sqlalchemy as sa
+
+from footpath.gateway.jobs import FIRST_STEP, end_job
+from footpath.gateway.pipeline import analysis, ingestion
+from footpath.gateway.pipeline.dispatch import UNFINISHED, dispatch
+from footpath.gateway.pipeline.steps import DONE, Next, NotYet, State
+from footpath.gateway.pipeline.wake import wake
+from footpath.gateway.venues import lock_venue
+from footpath.shared.database import Row, new_id
+from footpath.shared.errors import DISK_FULL, FootpathError, is_disk_full
+from footpath.shared.logs import log_failure
+from footpath.shared.runtime import Runtime
+from footpath.shared.services import service_of
+from footpath.shared.tables import jobs, tasks
+from footpath.shared.work import ACTIVE
+
+log = logging.getLogger(__name__)
+
+_PLANS = {"ingest": ingestion.PLAN, "analysis": analysis.PLAN}
+_ACTIVE_JOBS = (
+    sa.select(jobs.c.id, jobs.c.step).where(jobs.c.status.in_(ACTIVE)).order_by(jobs.c.id)
+)
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.002, 0.1
+_STEP_TRIES = 8
+
+
+class Coordinator:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._stopping = threading.Event()
+        self._loop = threading.Thread(target=self._run, name="coordinator", daemon=True)
+        self._pool = ThreadPoolExecutor(4, "step")
+        self._busy: dict[str, Future[None]] = {}
+        # For a job whose step could not be taken: (when to try again, failures so far).
+        self._held: dict[str, tuple[float, int]] = {}
+
+    def start(self) -> None:
+        self._loop.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        wake.set()
+        self._loop.join()
+        self._pool.shutdown(cancel_futures=True)
+
+    def _run(self) -> None:
+        last, changed_at = None, 0.0
+        while not self._stopping.is_set():
+            wake.clear()
+            try:
+                seen = self._tick()
+            except Exception as error:
+                log_failure(log, error)
+                self._stopping.wait(0.5)
+                continue
+            if seen != last:
+                last, changed_at = seen, time.monotonic()
+            # Looking again after a twentieth of the quiet time adds that share to any task's.
+            wake.wait(min(max((time.monotonic() - changed_at) / 20, _SHORTEST_WAIT), _LONGEST_WAIT))
+
+    def _tick(self) -> object:
+        self._busy = {name: work for name, work in self._busy.items() if not work.done()}
+        with self._runtime.database.snapshot() as connection:
+            active = connection.execute(_ACTIVE_JOBS).all()
+            unfinished = connection.execute(UNFINISHED).all() if active else []
+        self._held = {job.id: held for job in active if (held := self._held.get(job.id))}
+        working = {task.job_id for task in unfinished}
+        for job in active:
+            if job.id not in working and self._held.get(job.id, (0, 0))[0] <= time.monotonic():
+                self._spawn(job.id, self._advance, job.id, job.step)
+        dispatch(self._runtime, unfinished)
+        return [(task.id, task.status) for task in unfinished]
+
+    def _spawn(self, name: str, function: Callable[..., None], *arguments: object) -> None:
+        if name not in self._busy:
+            self._busy[name] = self._pool.submit(function, *arguments)
+
+    def _advance(self, job_id: str, step: str) -> None:
+        failures = self._held.get(job_id, (0, 0))[1]
+        try:
+            job = self._runtime.database.first(jobs.select().where(*_still_at(job_id, step)))
+            if job:
+                self._take_step(State(self._runtime, job), last_try=failures + 1 >= _STEP_TRIES)
+            self._held.pop(job_id, None)
+            self._busy.pop(job_id, None)
+            wake.set()
+        except NotYet:
+            self._held[job_id] = time.monotonic() + 0.02, failures
+        except Exception as error:
+            log_failure(log, error, job_id=job_id)
+            self._held[job_id] = time.monotonic() + min(2**failures / 2, 30), failures + 1
+
+    def _take_step(self, state: State, *, last_try: bool) -> None:
+        job = state.job
+        failed = sa.select(tasks.c.error).where(
+            tasks.c.job_id == job.id, tasks.c.status == "failed"
+        )
+        try:
+            if task := self._runtime.database.first(failed.order_by(tasks.c.shard)):
+                raise FootpathError(task.error)
+            self._commit(state, _PLANS[job.kind][job.step](state))
+        except NotYet:
+            raise
+        except Exception as error:
+            if isinstance(error, FootpathError):
+                self._fail(state, str(error))
+            elif is_disk_full(error):
+                self._fail(state, DISK_FULL)
+            elif last_try:
+                self._fail(state, f"The step {job.step!r} kept failing: {type(error).__name__}.")
+            else:
+                raise
+
+    def _commit(self, state: State, following: Next) -> None:
+        job = state.job
+        with self._runtime.database.transaction() as connection:
+            venue = lock_venue(connection, job.venue_id)
+            move = jobs.update().where(*_still_at(job.id, job.step))
+            move = move.values(status="running", step=following.step, **following.values)
+            if not connection.execute(move).rowcount:
+                return
+            if following.commit:
+                following.commit(connection, venue)
+            if following.tasks:
+                common = {"job_id": job.id, "status": "pending", "due_at": 0}
+                rows = [
+                    {"id": new_id(), "service": service_of(task.name), **common, **vars(task)}
+                    for task in following.tasks
+                ]
+                connection.execute(tasks.insert(), rows)
+            if following.step == DONE:
+                end_job(connection, job.id, "succeeded")
+        if following.step == DONE:
+            self._runtime.store.delete_folder(state.files.work)
+        if following.step == DONE or job.step == FIRST_STEP:
+            news = "succeeded" if following.step == DONE else "started"
+            log.info("%s %s", job.kind, news, extra={"job_id": job.id})
+        if following.after:
+            following.after()
+
+    def _fail(self, state: State, cause: str) -> None:
+        job: Row = state.job
+        with self._runtime.database.transaction() as connection:
+            current = jobs.select().where(*_still_at(job.id, job.step)).with_for_update()
+            if not connection.execute(current).first():
+                return
+            end_job(connection, job.id, "failed", cause)
+            if job.kind == "ingest":
+                ingestion.refuse(connection, job, cause)
+        log.warning("%s failed: %s", job.kind, cause, extra={"job_id": job.id})
+        for folder in (state.files.work, state.files.results):
+            self._runtime.store.delete_folder(folder)
+
+
+def _still_at(job_id: str, step: str) -> tuple[sa.ColumnElement[bool], ...]:
+    return jobs.c.id == job_id, jobs.c.step == step, jobs.c.status.in_(ACTIVE)

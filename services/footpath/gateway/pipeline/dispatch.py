@@ -1,0 +1,71 @@
+"""Sending tasks to their queues, and again when a message or a worker is lost."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from footpath.shared.database import Row
+from footpath.shared.messages import TaskMessage
+from footpath.shared.runtime import Runtime
+from footpath.shared.tables import jobs, tasks
+from footpath.shared.work import MAX_ATTEMPTS
+
+# Queues are kept short, so that a large job cannot line up ahead of everyone else.
+_QUEUED_IN_A_LANE = 2
+
+UNFINISHED = (
+    sa.select(
+        *(
+            tasks.c[name]
+            for name in ("id", "job_id", "name", "service", "status", "attempts", "due_at")
+        ),
+        jobs.c.venue_id,
+        jobs.c.kind,
+    )
+    .join(jobs)
+    .where(tasks.c.status.in_(("pending", "queued", "running")))
+    .order_by(tasks.c.job_id, tasks.c.shard)
+)
+
+
+def dispatch(runtime: Runtime, unfinished: Sequence[Row]) -> None:
+    now = time.time()
+    queued = Counter(_lane(task) for task in unfinished if task.status == "queued")
+    for task in unfinished:
+        if task.due_at > now:
+            continue
+        if task.status == "running":
+            _take_back(runtime, task)
+        elif task.status == "queued" or queued[_lane(task)] < _QUEUED_IN_A_LANE:
+            queued[_lane(task)] += task.status == "pending"
+            _send(runtime, task)
+
+
+def _lane(task: Row) -> tuple[str, str, str]:
+    return task.venue_id, task.kind, task.service
+
+
+def _unchanged(task: Row) -> sa.Update:
+    same = (tasks.c.status == task.status, tasks.c.due_at == task.due_at)
+    return tasks.update().where(tasks.c.id == task.id, *same)
+
+
+def _take_back(runtime: Runtime, task: Row) -> None:
+    """Its lease ran out."""
+    values = {"status": "pending"}
+    if task.attempts >= MAX_ATTEMPTS:
+        cause = "its worker died or froze each time, perhaps for lack of memory"
+        values = {
+            "status": "failed",
+            "error": f"{task.name} was tried {task.attempts} times: {cause}.",
+        }
+    runtime.database.write(_unchanged(task).values(values))
+
+
+def _send(runtime: Runtime, task: Row) -> None:
+    due_at = time.time() + runtime.settings.lease_seconds
+    if runtime.database.write(_unchanged(task).values(status="queued", due_at=due_at)):
+        message = TaskMessage(task_id=task.id, job_id=task.job_id, attempts=task.attempts)
+        runtime.celery.send_task(task.name, [message.model_dump()], queue=task.service)

@@ -1,0 +1,53 @@
+"""Publishing an analysis: all of its results in one transaction, or none."""
+
+import polars as pl
+import sqlalchemy as sa
+
+from footpath.gateway.people import people_of
+from footpath.gateway.pipeline.report import build_report
+from footpath.gateway.pipeline.steps import DONE, Next, State
+from footpath.gateway.results.customers import keep_only, save_answers
+from footpath.gateway.venues import settings_of, this
+from footpath.shared.database import Row
+from footpath.shared.layout import JobFiles
+from footpath.shared.runtime import Runtime
+from footpath.shared.tables import parts
+
+
+def publish(state: State) -> Next:
+    store = state.runtime.store
+    replaced: list[str] = []
+    store.put_json(state.files.report, build_report(state))
+    answers, stays = scored(state), state.outputs("sessionizer.find_stays")
+
+    def commit(connection: sa.Connection, venue: Row) -> None:
+        kept = answers.filter(may_be_served(state.runtime, venue))
+        keep_only(connection, venue.id, kept["customer_id"])
+        save_answers(connection, venue.id, kept)
+        mine = {"venue_id": venue.id, "kind": "stays"}
+        replaced.extend(connection.scalars(parts.delete().filter_by(**mine).returning(parts.c.key)))
+        for shard, output in enumerate(stays):
+            if output["part"]:
+                connection.execute(parts.insert().values(number=shard, **mine, **output["part"]))
+        connection.execute(this(venue.id).values(result_job_id=state.job.id))
+
+    def tidy() -> None:
+        store.delete(replaced)
+        if state.spec.previous_job_id:
+            store.delete_folder(JobFiles(state.job.venue_id, state.spec.previous_job_id).results)
+
+    return Next(DONE, commit=commit, after=tidy)
+
+
+def scored(state: State) -> pl.DataFrame:
+    keys = [state.files.shard("answers", shard) for shard in range(state.spec.shards)]
+    return state.runtime.store.scan(keys).sort("customer_id").collect()
+
+
+def may_be_served(runtime: Runtime, venue: Row) -> pl.Expr:
+    """The people file and the consent may have changed while the job ran."""
+    enrolled = people_of(runtime, venue).select("visitor").collect()["visitor"]
+    allowed = pl.col("visitor").is_in(enrolled.implode())
+    if settings_of(venue).consent == "everyone":
+        allowed |= ~pl.col("enrolled")
+    return allowed

@@ -1,0 +1,53 @@
+"""The customers' current answers, each numbered by its last change."""
+
+import time
+from collections.abc import Sequence
+
+import polars as pl
+import sqlalchemy as sa
+
+from footpath.gateway.venues import this
+from footpath.shared.database import execute_many
+from footpath.shared.tables import customers, venues
+
+_SLICE = 20_000
+_SAVE = """
+    INSERT INTO customers (venue_id, customer_id, change, answer) VALUES (?, ?, ?, ?)
+    ON CONFLICT (venue_id, customer_id) DO UPDATE
+    SET change = excluded.change, answer = excluded.answer, deleted_at = NULL
+    WHERE customers.answer IS NULL OR customers.answer <> excluded.answer
+"""
+_REMOVE = """
+    UPDATE customers SET change = ?, answer = NULL, deleted_at = ?
+    WHERE venue_id = ? AND customer_id = ? AND answer IS NOT NULL
+"""
+
+
+def _numbers(connection: sa.Connection, venue_id: str, count: int) -> range:
+    """New change numbers. The venue is locked, so they become visible in order."""
+    taking = this(venue_id).values(last_change=venues.c.last_change + count)
+    last = connection.execute(taking.returning(venues.c.last_change)).scalar_one()
+    return range(last - count + 1, last + 1)
+
+
+def save_answers(connection: sa.Connection, venue_id: str, answers: pl.DataFrame) -> None:
+    """Only a customer whose answer differs gets a new number."""
+    first = _numbers(connection, venue_id, answers.height).start
+    change = pl.int_range(first, first + pl.len())
+    rows = answers.with_columns(venue=pl.lit(venue_id), change=change)
+    for part in rows.select("venue", "customer_id", "change", "answer").iter_slices(_SLICE):
+        execute_many(connection, _SAVE, part.rows())
+
+
+def remove_customers(connection: sa.Connection, venue_id: str, ids: Sequence[str]) -> None:
+    """Leave tombstones, which tell pollers to forget these customers."""
+    numbers, now = _numbers(connection, venue_id, len(ids)), time.time()
+    rows = [(n, now, venue_id, name) for n, name in zip(numbers, sorted(ids), strict=True)]
+    execute_many(connection, _REMOVE, rows)
+
+
+def keep_only(connection: sa.Connection, venue_id: str, ids: pl.Series) -> None:
+    live = (customers.c.venue_id == venue_id, customers.c.deleted_at.is_(None))
+    found = connection.scalars(sa.select(customers.c.customer_id).where(*live))
+    before = pl.Series(found.all(), dtype=pl.String)
+    remove_customers(connection, venue_id, before.filter(~before.is_in(ids.implode())).to_list())

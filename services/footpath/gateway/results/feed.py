@@ -1,0 +1,76 @@
+"""Reading answers: one customer, or the changes since a cursor. They are stored as JSON."""
+
+import base64
+import json
+
+from footpath.gateway.venues import no_such_venue
+from footpath.shared.database import Database
+from footpath.shared.errors import GoneError, InputError, NotFoundError
+
+_ONE = """
+    SELECT c.answer, v.result_job_id FROM venues v
+    LEFT JOIN customers c ON c.venue_id = v.id AND c.customer_id = ? WHERE v.name = ?
+"""
+# One statement, so that the venue and its page come from the same moment.
+_PAGE = """
+    SELECT v.result_job_id, v.forgotten_change, v.last_change, c.change, c.customer_id, c.answer
+    FROM venues v LEFT JOIN (
+        SELECT change, customer_id, answer FROM customers
+        WHERE venue_id = ? AND change > ? ORDER BY change LIMIT ?
+    ) c ON 1 = 1
+    WHERE v.id = ? ORDER BY c.change
+"""
+_RESYNC = "The cursor has expired. Drop your copy and start again without a cursor."
+
+
+def with_version(answer: str, model_version: str) -> str:
+    return f'{answer[:-1]},"model_version":"{model_version}"}}'
+
+
+def look_up(database: Database, venue: str, customer_id: str) -> str:
+    found = database.quick(_ONE, customer_id, venue)
+    if not found:
+        raise no_such_venue(venue)
+    answer, model_version = found[0]
+    if answer is None:
+        hint = "" if model_version else " No job has succeeded in this venue yet."
+        raise NotFoundError(f"There is no such customer in the results.{hint}")
+    return with_version(answer, model_version)
+
+
+def changes(database: Database, venue_id: str, cursor: str | None, limit: int) -> str:
+    """A page of the change feed.
+
+    A cursor holds the last change sent, and the last change that had happened when the client
+    started: it cannot hold a customer deleted before that, so those tombstones may expire.
+    """
+    after, began = _read_cursor(cursor, venue_id) if cursor else (0, None)
+    rows = database.quick(_PAGE, venue_id, after, limit + 1, venue_id)
+    if not rows:
+        raise NotFoundError("The venue was deleted.")
+    model_version, forgotten, last_change = rows[0][:3]
+    began = last_change if began is None else began
+    if not forgotten <= max(after, began) <= last_change:
+        raise GoneError(_RESYNC)
+    page = [row[3:] for row in rows[:limit] if row[3] is not None]
+    items = ",".join(
+        with_version(answer, model_version)
+        if answer
+        else json.dumps({"customer_id": customer_id, "deleted": True})
+        for _, customer_id, answer in page
+    )
+    has_more = len(rows) > limit
+    position = f"{venue_id}:{page[-1][0] if has_more else last_change}:{began}"
+    cursor = base64.urlsafe_b64encode(position.encode()).decode().rstrip("=")
+    return f'{{"items":[{items}],"next_cursor":"{cursor}","has_more":{json.dumps(has_more)}}}'
+
+
+def _read_cursor(cursor: str, venue_id: str) -> tuple[int, int]:
+    try:
+        owner, after, began = base64.urlsafe_b64decode(cursor + "==").decode().split(":")
+        position = int(after[:18]), int(began[:18])
+    except ValueError:
+        raise InputError("cursor: this is not a next_cursor that the feed gave.") from None
+    if owner != venue_id:
+        raise GoneError(_RESYNC)
+    return position

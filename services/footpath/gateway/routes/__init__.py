@@ -1,0 +1,1 @@
+"""The HTTP routes. Each parses a request and makes one call."""

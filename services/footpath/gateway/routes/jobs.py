@@ -1,0 +1,42 @@
+from fastapi import Response
+
+from footpath.gateway import jobs
+from footpath.gateway.access import TheCaller, TheVenue, guarded_router
+from footpath.gateway.routes.paging import Before, Limit
+from footpath.shared.runtime import get_runtime
+from footpath.shared.schemas import Job
+from footpath.shared.work import ACTIVE
+
+router = guarded_router("jobs", "/v1")
+
+
+def _with_advice(job: Job, response: Response) -> Job:
+    if job.status in ACTIVE:
+        response.headers["Retry-After"] = "1"
+    return job
+
+
+@router.post("/venues/{venue}/jobs", status_code=202)
+def start_job(venue: TheVenue, response: Response) -> Job:
+    """Analyse all that was accepted before this call. `Location` names the job."""
+    job = jobs.start_analysis(get_runtime().database, venue)
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return _with_advice(job, response)
+
+
+@router.get("/venues/{venue}/jobs")
+def list_jobs(venue: TheVenue, before: Before = None, limit: Limit = 20) -> list[Job]:
+    """The venue's jobs, newest first."""
+    return jobs.list_jobs(get_runtime().database, venue.name, before, limit)
+
+
+@router.get("/jobs/{job_id}")
+def get_job(job_id: str, caller: TheCaller, response: Response) -> Job:
+    """A job's status and stages. It sends `Retry-After` until the job has ended."""
+    return _with_advice(jobs.find_job(get_runtime().database, job_id, caller.venue), response)
+
+
+@router.post("/jobs/{job_id}/cancel")
+def cancel_job(job_id: str, caller: TheCaller) -> Job:
+    """Stop a job. The earlier results stay."""
+    return jobs.cancel_job(get_runtime().database, job_id, caller.venue)

@@ -1,0 +1,31 @@
+import json
+from collections.abc import Callable
+from typing import IO
+
+from fastapi import Response
+
+from footpath.gateway.access import TheVenue, guarded_router
+from footpath.gateway.pages.report import render_report
+from footpath.gateway.results import exports
+from footpath.gateway.results.published import Published, reading_results
+from footpath.gateway.routes.downloads import download, offers
+from footpath.shared.runtime import get_runtime
+from footpath.shared.schemas import ResultFile
+
+router = guarded_router("results")
+_WRITERS: dict[ResultFile, Callable[[Published, IO[bytes]], object]] = {
+    "predictions.csv": exports.write_predictions,
+    "stays.csv": exports.write_stays,
+    "visits.csv": exports.write_visits,
+    "report.json": lambda published, file: file.write(
+        json.dumps(published.report, indent=1).encode()
+    ),
+    "report.html": lambda published, file: file.write(render_report(published.report).encode()),
+}
+
+
+@router.get("/results/{name}", response_class=Response, responses=offers(".csv", ".json", ".html"))
+def get_result(venue: TheVenue, name: ResultFile) -> Response:
+    """One of the last job's five files."""
+    with reading_results(get_runtime(), venue.id) as published:
+        return download(name, lambda file: _WRITERS[name](published, file))

@@ -1,0 +1,44 @@
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from footpath.gateway import uploads
+from footpath.gateway.access import TheVenue, allow, guarded_router
+from footpath.gateway.routes.paging import Before, Limit
+from footpath.shared.runtime import get_runtime
+from footpath.shared.schemas import Upload
+
+router = guarded_router("sightings")
+_TEXT = r"^[^\x00]*$"
+
+
+@router.post(
+    "/sightings",
+    status_code=202,
+    openapi_extra=allow("ingest", file_bytes=uploads.MAX_UPLOAD_BYTES),
+)
+async def upload_sightings(
+    venue: TheVenue,
+    request: Request,
+    response: Response,
+    filename: Annotated[str, Query(max_length=500, pattern=_TEXT)] = "upload",
+    sensor: Annotated[
+        str | None, Query(max_length=256, pattern=_TEXT, description="For a file that names none.")
+    ] = None,
+) -> Upload:
+    """Send a file of sightings. It is safely stored when this answers, and read soon after."""
+    upload = await uploads.accept_upload(get_runtime(), venue, request.stream(), filename, sensor)
+    response.headers["Location"] = f"/v1/venues/{venue.name}/uploads/{upload.id}"
+    return upload
+
+
+@router.get("/uploads")
+def list_uploads(venue: TheVenue, before: Before = None, limit: Limit = 100) -> list[Upload]:
+    """The venue's uploads, newest first."""
+    return uploads.list_uploads(get_runtime().database, venue, before, limit)
+
+
+@router.get("/uploads/{upload_id}", openapi_extra=allow("ingest"))
+def get_upload(venue: TheVenue, upload_id: str) -> Upload:
+    """Whether an upload was read, or why it was refused."""
+    return uploads.find_upload(get_runtime().database, venue, upload_id)

@@ -1,0 +1,66 @@
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from footpath.gateway import people, venues
+from footpath.gateway.access import TheCaller, TheVenue, VenueName, allow, guarded_router
+from footpath.gateway.people_file import MAX_PEOPLE_BYTES
+from footpath.gateway.places_file import MAX_PLACES_BYTES
+from footpath.gateway.reconfigure import put_settings
+from footpath.shared.runtime import get_runtime
+from footpath.shared.schemas import PeopleReceipt, PlacesReceipt, Venue
+from footpath.shared.venue import VenueSettings
+
+router = guarded_router("venues", "/v1/venues")
+Confirm = Annotated[bool, Query(description="Needed to remove over a tenth of the last file.")]
+
+
+@router.get("")
+def list_venues(caller: TheCaller) -> list[Venue]:
+    """The venues that the key may see."""
+    return venues.list_venues(get_runtime().database, caller.venue)
+
+
+@router.put("/{venue}", responses={201: {"model": Venue, "description": "Created"}})
+def put_venue(venue: VenueName, response: Response, settings: VenueSettings | None = None) -> Venue:
+    """Create a venue or update it. The keys are those of venue.toml.
+
+    A key that is left out keeps its value, and a table such as `columns` is replaced as a whole.
+    """
+    runtime = get_runtime()
+    if venues.create_venue(runtime.database, venue):
+        response.status_code = 201
+    put_settings(runtime, venues.find_venue(runtime.database, venue), settings or VenueSettings())
+    return get_venue(venues.find_venue(runtime.database, venue))
+
+
+@router.get("/{venue}")
+def get_venue(venue: TheVenue) -> Venue:
+    """The venue's settings, and how much it holds."""
+    return venues.describe_venue(get_runtime().database, venue)
+
+
+@router.put("/{venue}/places", openapi_extra=allow(file_bytes=MAX_PLACES_BYTES))
+async def put_places(venue: TheVenue, request: Request, confirm: Confirm = False) -> PlacesReceipt:
+    """Replace the places file: `sensor`, `place`, `category` and optionally `sensitive`."""
+    content = await request.body()
+    return await run_in_threadpool(venues.replace_places, get_runtime(), venue, content, confirm)
+
+
+@router.put("/{venue}/people", openapi_extra=allow(file_bytes=MAX_PEOPLE_BYTES))
+async def put_people(venue: TheVenue, request: Request, confirm: Confirm = False) -> PeopleReceipt:
+    """Replace the people file: `device`, optionally `customer_id`, and attributes."""
+    content = await request.body()
+    return await run_in_threadpool(
+        people.update_people, get_runtime(), venue, content, replace=True, confirmed=confirm
+    )
+
+
+@router.patch("/{venue}/people", openapi_extra=allow(file_bytes=MAX_PEOPLE_BYTES))
+async def patch_people(venue: TheVenue, request: Request) -> PeopleReceipt:
+    """Add customers, devices or stated values. A blank cell keeps what was stated before."""
+    content = await request.body()
+    return await run_in_threadpool(
+        people.update_people, get_runtime(), venue, content, replace=False
+    )

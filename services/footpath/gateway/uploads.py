@@ -1,0 +1,76 @@
+"""Accepting files of sightings. Each is read by an ingest job with the upload's id."""
+
+import time
+from collections.abc import AsyncIterator
+
+import sqlalchemy as sa
+from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
+
+from footpath.gateway.jobs import add_job
+from footpath.gateway.pipeline.wake import wake
+from footpath.gateway.venues import lock_venue, settings_of
+from footpath.shared.database import Database, Row, new_id
+from footpath.shared.errors import InputError, NotFoundError
+from footpath.shared.layout import JobFiles
+from footpath.shared.messages import IngestRequest
+from footpath.shared.runtime import Runtime
+from footpath.shared.schemas import Upload
+from footpath.shared.tables import uploads
+
+MAX_UPLOAD_BYTES = 20 << 30
+_WRITE_BYTES = 4 << 20
+
+
+async def accept_upload(
+    runtime: Runtime, venue: Row, chunks: AsyncIterator[bytes], filename: str, sensor: str | None
+) -> Upload:
+    files = JobFiles(venue.id, new_id())
+    async with contextmanager_in_threadpool(runtime.store.writer(files.raw)) as file:
+        waiting = bytearray()
+        async for chunk in chunks:
+            waiting += chunk
+            if len(waiting) >= _WRITE_BYTES:
+                await run_in_threadpool(file.write, waiting)
+                waiting.clear()
+        await run_in_threadpool(file.write, waiting)
+        if not file.tell():
+            raise InputError(f"{filename}: The file is empty.")
+    request = IngestRequest(filename=filename, sensor=sensor, columns=settings_of(venue).columns)
+    return await run_in_threadpool(_register, runtime.database, files, request)
+
+
+def _register(database: Database, files: JobFiles, request: IngestRequest) -> Upload:
+    row = {
+        "id": files.job_id,
+        "venue_id": files.venue_id,
+        "filename": request.filename,
+        "status": "ingesting",
+        "created_at": time.time(),
+    }
+    with database.transaction() as connection:
+        lock_venue(connection, files.venue_id)
+        connection.execute(uploads.insert().values(row))
+        add_job(connection, files.venue_id, "ingest", request.model_dump(), id=files.job_id)
+    wake.set()
+    return Upload.model_validate(row)
+
+
+def _describe(row: Row) -> Upload:
+    return Upload(**row._mapping, **row.summary or {})
+
+
+def _of(venue: Row) -> sa.Select:
+    return uploads.select().where(uploads.c.venue_id == venue.id)
+
+
+def find_upload(database: Database, venue: Row, upload_id: str) -> Upload:
+    if row := database.first(_of(venue).where(uploads.c.id == upload_id)):
+        return _describe(row)
+    raise NotFoundError(f"There is no upload {upload_id!r}.")
+
+
+def list_uploads(database: Database, venue: Row, before: str | None, limit: int) -> list[Upload]:
+    query = _of(venue).where(*[uploads.c.id < before] if before else [])
+    return [
+        _describe(row) for row in database.all(query.order_by(uploads.c.id.desc()).limit(limit))
+    ]

@@ -1,0 +1,96 @@
+"""Venues, their settings and their places."""
+
+import time
+
+import sqlalchemy as sa
+
+from footpath.gateway.places_file import read_places
+from footpath.shared.database import Database, Row, new_id
+from footpath.shared.errors import ConflictError, NotFoundError
+from footpath.shared.layout import new_key
+from footpath.shared.places import Places
+from footpath.shared.runtime import Runtime
+from footpath.shared.schemas import PlacesReceipt, Venue
+from footpath.shared.tables import parts, venues
+from footpath.shared.venue import VenueSettings
+
+
+def no_such_venue(name: str) -> NotFoundError:
+    return NotFoundError(f"There is no venue {name!r}. Create it with PUT /v1/venues/{name}.")
+
+
+def find_venue(database: Database, name: str) -> Row:
+    if venue := database.first(venues.select().where(venues.c.name == name)):
+        return venue
+    raise no_such_venue(name)
+
+
+def this(venue_id: str) -> sa.Update:
+    """An update of one venue."""
+    return venues.update().where(venues.c.id == venue_id)
+
+
+def lock_venue(connection: sa.Connection, venue_id: str) -> Row:
+    """The venue as it is now. Others who change it wait until the transaction ends."""
+    query = venues.select().where(venues.c.id == venue_id).with_for_update(key_share=True)
+    if venue := connection.execute(query).first():
+        return venue
+    raise NotFoundError("The venue was deleted.")
+
+
+def settings_of(venue: Row) -> VenueSettings:
+    return VenueSettings.model_validate(venue.settings)
+
+
+def create_venue(database: Database, name: str) -> bool:
+    """Whether the venue is new."""
+    row = {"id": new_id(), "name": name, "settings": {}, "created_at": time.time()}
+    return bool(database.write(database.insert(venues).values(row).on_conflict_do_nothing()))
+
+
+def describe_venue(database: Database, venue: Row) -> Venue:
+    mine = (parts.c.venue_id == venue.id, parts.c.kind == "sightings")
+    (rows,) = database.all(sa.select(sa.func.sum(parts.c.rows)).where(*mine))[0]
+    return Venue(
+        name=venue.name,
+        settings=settings_of(venue),
+        places=venue.places and venue.places["places"],
+        customers=venue.people and venue.people["customers"],
+        sightings=rows or 0,
+        model_version=venue.result_job_id,
+    )
+
+
+def list_venues(database: Database, only: str | None) -> list[Venue]:
+    query = venues.select().where(*[venues.c.name == only] if only else []).order_by(venues.c.name)
+    return [describe_venue(database, venue) for venue in database.all(query)]
+
+
+def places_of(runtime: Runtime, venue: Row) -> Places | None:
+    return venue.places_key and Places.model_validate_json(runtime.store.get(venue.places_key))
+
+
+def check_removal(removed: int, before: int, what: str, confirmed: bool) -> None:
+    if 10 * removed > before and not confirmed:
+        raise ConflictError(
+            f"This file would remove {removed:,} of the {before:,} {what}. If that is meant, send "
+            "it again with ?confirm=true (footpath run --replace)."
+        )
+
+
+def replace_places(runtime: Runtime, venue: Row, content: bytes, confirmed: bool) -> PlacesReceipt:
+    places, key = read_places(content), new_key(venue.id, "places")
+    sensors = sum(len(place.sensors) for place in places.items)
+    receipt = PlacesReceipt(
+        places=len(places.items), sensors=sensors, categories=len(places.categories)
+    )
+    with runtime.database.transaction() as connection:
+        venue = lock_venue(connection, venue.id)
+        if last := places_of(runtime, venue):
+            known = [sensor for place in last.items for sensor in place.sensors]
+            check_removal(int((places.locate(known) < 0).sum()), len(known), "sensors", confirmed)
+        runtime.store.put(key, places.model_dump_json().encode())
+        connection.execute(this(venue.id).values(places_key=key, places=receipt.model_dump()))
+    if venue.places_key:
+        runtime.store.delete([venue.places_key])
+    return receipt

@@ -1,0 +1,130 @@
+"""What the HTTP API takes and gives."""
+
+import datetime as dt
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from footpath.shared.messages import BadRow
+from footpath.shared.venue import Name, Strict, VenueSettings
+
+VENUE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+MAX_PAGE = 10_000
+Scope = Literal["admin", "ingest", "campaign", "metrics"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ResultFile = Literal["predictions.csv", "stays.csv", "visits.csv", "report.json", "report.html"]
+
+
+class Problem(BaseModel):
+    """An error, as in RFC 9457."""
+
+    type: str = "about:blank"
+    title: str = Field(examples=["Not Found"])
+    status: int = Field(examples=[404])
+    detail: str = Field(examples=["There is no venue 'larch'."])
+
+
+class KeyRequest(Strict):
+    scope: Scope
+    venue: Annotated[str, Field(pattern=VENUE_NAME)] | None = Field(
+        None, description="The only venue that the key sees.", examples=["larch"]
+    )
+    label: Name | None = Field(None, examples=["newsletter"])
+
+
+class Key(BaseModel):
+    id: str
+    scope: Scope
+    venue: str | None
+    label: str | None
+    created_at: dt.datetime
+
+
+class NewKey(Key):
+    key: str = Field(description="Shown once. Only its hash is stored.")
+
+
+class VenueRef(BaseModel):
+    name: str = Field(pattern=VENUE_NAME, examples=["larch"])
+
+
+class Venue(VenueRef):
+    settings: VenueSettings
+    places: int | None = Field(description="Null until a places file is sent.", examples=[110])
+    customers: int | None = Field(description="Null until a people file is sent.", examples=[3000])
+    sightings: int = Field(description="Stored rows.", examples=[968_000])
+    model_version: str | None = Field(description="The job whose results are served.")
+
+
+class PlacesReceipt(BaseModel):
+    places: int = Field(examples=[110])
+    sensors: int = Field(examples=[140])
+    categories: int = Field(examples=[11])
+
+
+class PeopleReceipt(BaseModel):
+    customers: int = Field(examples=[3000])
+    attributes: list[str] = Field(examples=[["gender", "age"]])
+    removed: int = Field(0, description="Customers of the last file that this one lacks.")
+    erased_rows_skipped: int = 0
+    notes: list[str] = Field([], description="Columns that were dropped unstored, and why.")
+
+
+class Upload(BaseModel):
+    id: str
+    filename: str = Field(examples=["march.csv"])
+    status: Literal["ingesting", "ingested", "refused", "withdrawn"]
+    error: str | None = None
+    rows_read: int = 0
+    rows_unreadable: int = 0
+    examples: list[BadRow] = Field([], description="The first unreadable rows.")
+    created_at: dt.datetime
+
+
+class Stage(BaseModel):
+    name: str = Field(examples=["sessionizer"])
+    status: Status
+    done: int = Field(description="Tasks finished.")
+    total: int = Field(description="Tasks known so far.")
+    seconds: float = Field(description="Time that workers spent on the finished tasks.")
+
+
+class Job(BaseModel):
+    id: str
+    venue: str
+    status: Status
+    progress: float = Field(description="From 0 to 1.", examples=[0.4])
+    stages: list[Stage]
+    error: str | None
+    created_at: dt.datetime
+    finished_at: dt.datetime | None
+    comparison: dict[str, Any] | None = Field(None, description="Scores, if it compares methods.")
+
+
+class Attribute(BaseModel):
+    value: str | None = Field(description="Null when the source is unknown.", examples=["female"])
+    source: Literal["stated", "predicted", "unknown"]
+    probabilities: dict[str, float] | None = Field(
+        description="Null when stated, or with no model.", examples=[{"female": 0.9, "male": 0.1}]
+    )
+    reason: str | None = Field(description="Why the value is unknown.")
+
+
+class Customer(BaseModel):
+    customer_id: str = Field(examples=["C-1042"])
+    visits: int = Field(examples=[4])
+    pattern: str | None = Field(description="The main pattern.", examples=["Catering, 12-14h"])
+    patterns: dict[str, float] = Field(description="Each pattern's share of their time.")
+    attributes: dict[str, Attribute]
+    model_version: str = Field(description="The job whose model is served.")
+
+
+class Deleted(BaseModel):
+    customer_id: str
+    deleted: Literal[True]
+
+
+class Changes(BaseModel):
+    items: list[Customer | Deleted]
+    next_cursor: str = Field(description="For the next page or, after the last, the next poll.")
+    has_more: bool

@@ -1,0 +1,44 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import settings
+
+from footpath.simulator import simulate
+from tests.support.deployment import Deployment
+from tests.support.servers import Redis
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter.stats.get("skipped"):
+        reporter.write_line("CI allows no skipped test.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def redis():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def server():
+    """`footpath serve`, embedded."""
+    with Deployment() as deployment:
+        yield deployment.serve()
+
+
+@pytest.fixture
+def venue(server):
+    venue = server.client().venue(f"v{uuid.uuid4().hex[:12]}")
+    venue.configure({"timezone": "UTC"})
+    return venue
+
+
+@pytest.fixture(scope="session")
+def mall():
+    return simulate(400, stores=22, days=14, enrolled=0.9, labelled=0.7, probe_seconds=90)

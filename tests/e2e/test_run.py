@@ -1,0 +1,103 @@
+import json
+import signal
+import subprocess
+
+import polars as pl
+import psutil
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tests.support.deployment import FOOTPATH, environment, footpath
+from tests.support.servers import free_port, wait_until
+from tests.support.venues import log_of, reference, run_arguments
+
+FILES = {"predictions.csv", "stays.csv", "visits.csv", "report.json", "report.html"}
+
+
+@pytest.mark.parametrize("broker", ["embedded", "redis"])
+def test_real_diaries_give_five_files_and_useful_predictions(broker, request, tmp_path):
+    folder = reference("data", "nantes-diaries")
+    redis = request.getfixturevalue("redis") if broker == "redis" else None
+    keys_before = redis and set(redis.client().keys())
+    done = footpath(
+        "run", *run_arguments(folder), "--out", tmp_path, broker_url=redis.url if redis else ""
+    )
+    assert done.returncode == 0, done.stderr
+    assert {path.name for path in tmp_path.iterdir()} == FILES
+    truth = pl.read_csv(folder / "truth.csv").select(customer_id="device", truth="gender")
+    scored = pl.read_csv(tmp_path / "predictions.csv").join(truth, "customer_id")
+    scored = scored.filter(pl.col("gender").is_null())
+    assert roc_auc_score(scored["truth"] == "male", scored["p_gender_male"]) > 0.60
+    assert keys_before == (redis and set(redis.client().keys()))
+
+
+def test_a_store_with_no_people_file_gets_visits_and_patterns(server, tmp_path):
+    arguments = run_arguments(reference("data", "zoyi-store"), "wifi_sessions.tsv")
+    done = server.run("run", *arguments, "--name", "zoyi", "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "needs a people file" in done.stdout
+    assert pl.read_csv(tmp_path / "visits.csv").height > 900
+    assert len(json.loads((tmp_path / "report.json").read_text())["patterns"]) >= 2
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        (b"device,sensor,hour\na,b,3\n", [], "No column for time"),
+        (b"", [], "The file is empty"),
+        (b"device,sensor,time\n", [], "holds no sightings"),
+        (b"device,sensor,time\na,b,2026-03-02 10:00\n", [], "time zone is needed"),
+        (log_of(("a", "b", 0, 5)), ["--timezone", "Europe/Pariss"], "did you mean 'Europe/Paris'"),
+    ],
+)
+def test_bad_input_gets_one_message(server, tmp_path, content, options, cause):
+    (tmp_path / "log.csv").write_bytes(content)
+    done = server.run(
+        "run", tmp_path / "log.csv", *options, "--name", tmp_path.name, "--out", tmp_path / "out"
+    )
+    assert done.returncode == 1
+    assert cause in done.stderr
+    assert done.stderr.count("Error") == 1
+    assert "Traceback" not in done.stderr
+    assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.mark.parametrize("command", ["run", "serve", "worker"])
+def test_an_unreachable_broker_is_named_without_its_password(command, tmp_path):
+    (tmp_path / "log.csv").write_bytes(log_of(("a", "b", 0, 5)))
+    arguments = {
+        "run": [tmp_path / "log.csv", "--out", tmp_path],
+        "serve": ["--port", 0],
+        "worker": ["ingest"],
+    }
+    url = f"redis://:hunter2@127.0.0.1:{free_port()}"
+    done = footpath(command, *arguments[command], broker_url=url, data_dir=tmp_path / "data")
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error: Cannot reach the broker")
+    assert done.stderr.count("\n") == 1
+    assert "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_a_run_leaves_no_process(mall, tmp_path, ending):
+    mall.write(tmp_path)
+    (scratch := tmp_path / "scratch").mkdir()
+    run = psutil.Popen(
+        [FOOTPATH, "run", *run_arguments(tmp_path), "--out", tmp_path / "out"],
+        env=environment() | {"TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert run.stderr.readline().startswith(b"Reading")
+    children = run.children(recursive=True)
+    assert len(children) >= 6
+    run.send_signal(ending)
+    assert b"Traceback" not in run.communicate(timeout=60)[1]
+    wait_until(
+        lambda: all(not c.is_running() or c.status() == psutil.STATUS_ZOMBIE for c in children),
+        30,
+        [psutil.NoSuchProcess],
+    )
+    if ending == signal.SIGINT:
+        assert run.returncode == 130
+        assert not list(scratch.iterdir())
