@@ -1,7 +1,7 @@
 # Each target installs what it needs into .venv. It takes Python 3.11+ and make.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --editable
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable
 
 .PHONY: demo serve test lint bench chaos
 

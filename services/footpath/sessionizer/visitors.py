@@ -11,7 +11,7 @@ from footpath.sessionizer.rules import apply_rules
 from footpath.sessionizer.stays import find_stays, number_visits, signal_dbm
 from footpath.shared.places import Places, sensor_keys
 from footpath.shared.pseudonyms import as_text
-from footpath.shared.stays import STATED
+from footpath.shared.stays import STATED, with_stays
 from footpath.shared.venue import VenueSettings
 
 
@@ -79,9 +79,9 @@ def for_later_stages(
             pl.col("customer_id").fill_null(as_text(visitors["visitor"]))
         )
     visitors = visitors.sort("customer_id", "fingerprint", nulls_last=True)
-    stays = stays.with_columns(row=_positions(stays["row"].cast(pl.UInt32), visitors["row"]))
+    visitors, stays = with_stays(visitors, stays)
     columns = ["visitor", "customer_id", "enrolled", "visits", "fingerprint", f"^{STATED}(?s:.*)$"]
-    return visitors.select(columns), stays.sort("row", maintain_order=True)
+    return visitors.select(columns), stays
 
 
 def _scramble(stays: pl.DataFrame) -> np.ndarray:

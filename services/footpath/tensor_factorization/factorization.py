@@ -1,24 +1,141 @@
-"""Non-negative CP under a Poisson loss, from the filled cells alone."""
+"""Factorising a visitor x place x hour tensor into behaviour patterns."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import get_args
 
 import numpy as np
 from scipy.sparse import coo_array
 
-from footpath.tensor_factorization._kernels import em_step
+from footpath.shared.errors import InputError
+from footpath.shared.venue import PatternMethod
+from footpath.tensor_factorization import poisson
+from footpath.tensor_factorization.cells import Cells
+from footpath.tensor_factorization.fobos import fit_published
+from footpath.tensor_factorization.poisson import Fit, normalised
+from footpath.tensor_factorization.priors import Drift, Masks, Prior
+from footpath.tensor_factorization.rank import choose_rank
+
+MAX_RANK = 100
+_FOLD_IN_ROUNDS = 20
 
 
 @dataclass(frozen=True)
 class Factors:
+    """x[i, j, h] is about the sum over k of visitors[i, k] * places[j, k] * times[h, k].
+
+    Named patterns come first, then the others by size. With the default method each column of
+    `places` and `times` sums to one, so `visitors` is in the tensor's unit.
+    """
+
     visitors: np.ndarray
     places: np.ndarray
     times: np.ndarray
+    # By the name of each named pattern.
+    drift: dict[str, Drift]
+    _cells: Cells = field(repr=False)
+
+    @cached_property
+    def rmse(self) -> float:
+        """The root mean squared error over the filled cells."""
+        cells = self._cells
+        error = cells.predicted(self.visitors / cells.unit, self.places, self.times) - cells.value
+        return float(np.sqrt(np.square(error).sum() / max(len(error), 1)) * cells.unit)
+
+    @property
+    def zeros(self) -> float:
+        """The share of the three factors' entries that are zero."""
+        factors = (self.visitors, self.places, self.times)
+        return sum(int((f == 0).sum()) for f in factors) / max(sum(f.size for f in factors), 1)
+
+    def mixes(self, x: coo_array | None = None) -> np.ndarray:
+        """(visitor, pattern): each pattern's share of a visitor's time. `argmax` is the main one.
+
+        Pass a tensor of new visitors to fit them to these patterns, which do not change.
+        """
+        if x is not None:
+            return fit_mixes(x, self.places, self.times)
+        return normalised((self.visitors * self.places.sum(axis=0) * self.times.sum(axis=0)).T).T
 
 
-def factorize(x: coo_array, rank: int, seed: int = 0) -> Factors:
-    rng = np.random.default_rng(seed)
-    u, t, v = (rng.random((size, rank)) for size in x.shape)
-    for _ in range(100):
-        u, t, v = em_step(np.array(x.coords), x.data, u, t, v)
-        t, v = (factor / np.maximum(factor.sum(axis=0), 1e-300) for factor in (t, v))
-    return Factors(u, t, v)
+def fit_mixes(x: coo_array, places: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """(visitor, pattern). A row sums to one, or to zero for a visitor with no filled cell."""
+    cells = Cells.of(x)
+    if cells.shape[1:] != (len(places), len(times)):
+        raise InputError(
+            f"The patterns have {len(places)} places and {len(times)} hours, not {cells.shape[1:]}."
+        )
+    t, v = (normalised(factor) + 1e-9 * factor.any(axis=0) for factor in (places, times))
+    u = poisson.fold_in(cells, t, v, _FOLD_IN_ROUNDS).u
+    return normalised(u.T).T * (cells.sizes > 0)[:, None]
+
+
+def factorize(
+    x: coo_array,
+    rank: int | None = None,
+    seed: int = 0,
+    *,
+    method: PatternMethod = "poisson",
+    named: Mapping[str, Prior] | None = None,
+    visits: tuple[coo_array, coo_array] | None = None,
+) -> Factors:
+    """Find `rank` non-negative patterns in x[visitor, place, hour].
+
+    rank: counts the named patterns too. Chosen from the data if None.
+    method: "poisson", the default, or the published "pure", "sparse" or "prior".
+    named: patterns that must be there, for "poisson" and "prior".
+    visits: x split into each visitor's odd and even visits. It makes the choice of rank surer.
+    """
+    cells, named = Cells.of(x), named or {}
+    masks = Masks.of(named, cells.shape)
+    _check(rank, seed, method, masks.count)
+    if rank is None and method == "prior":
+        rank = masks.count
+    elif rank is None:
+        rank = choose_rank(
+            cells, masks, seed, visits and (Cells.of(visits[0]), Cells.of(visits[1]))
+        )
+    if not len(cells.value):
+        u, t, v = (np.zeros((size, rank)) for size in cells.shape)
+        return Factors(u, t, v, _drift(cells, Fit(u, t, v), masks, named), cells)
+
+    if method == "poisson":
+        fit = poisson.fit_all(cells, rank, masks, seed)
+        with np.errstate(over="ignore"):
+            fit.u = np.where(fit.u > 1e-11, fit.u, 0) * cells.unit
+        if not np.isfinite(fit.u).all():
+            raise InputError("The tensor's values are too large to add up.")
+    else:
+        fit = fit_published(cells, rank, masks, method, seed)
+    size = (fit.u / cells.unit).sum(axis=0) * fit.t.sum(axis=0) * fit.v.sum(axis=0)
+    order = np.r_[: masks.count, masks.count + np.argsort(-size[masks.count :], kind="stable")]
+    drift = _drift(cells, fit, masks, named)
+    return Factors(fit.u[:, order], fit.t[:, order], fit.v[:, order], drift, cells)
+
+
+def _drift(cells: Cells, fit: Fit, masks: Masks, names: Iterable[str]) -> dict[str, Drift]:
+    if not masks.count:
+        return {}
+    # The published method leaves exact zeros at places that no prior lists.
+    factors = [factor + 1e-9 for factor in (fit.u / cells.unit, fit.t, fit.v)]
+    ratio = cells.value / cells.predicted(*factors)
+    return {
+        name: masks.drift(k, cells, ratio * cells.predicted(*(f[:, [k]] for f in factors)))
+        for k, name in enumerate(names)
+    }
+
+
+def _check(rank: int | None, seed: int, method: str, named: int) -> None:
+    if method not in get_args(PatternMethod):
+        raise InputError(f"method must be one of {get_args(PatternMethod)}, not {method!r}.")
+    least = max(named, 1)
+    if rank is not None and not (isinstance(rank, Integral) and least <= int(rank) <= MAX_RANK):
+        raise InputError(f"rank must be a whole number from {least} to {MAX_RANK}, not {rank!r}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
+    if method != "poisson" and (method == "prior") != bool(named):
+        raise InputError(f"The {method} method {'takes no' if named else 'needs'} named patterns.")
+    if method == "prior" and rank not in (None, named):
+        raise InputError("The prior method has only its named patterns. Leave rank out.")

@@ -2,39 +2,38 @@ import numpy as np
 import polars as pl
 from celery import shared_task
 
+from footpath.shared.layout import JobFiles
 from footpath.shared.work import LeasedTask, Output, Work
-from footpath.tensor_factorization.factorization import factorize
+from footpath.tensor_factorization.factorization import fit_mixes
 from footpath.tensor_factorization.tensor import hours_stayed
+from footpath.tensor_factorization.venue_patterns import Patterns, find_patterns
+
+
+def _load(work: Work, job_id: str) -> Patterns:
+    facts, arrays = work.store.get_model(JobFiles(work.job.venue_id, job_id).model("patterns"))
+    return Patterns(**facts, places=arrays["places"], times=arrays["times"])
 
 
 @shared_task(base=LeasedTask, name="tensor-factorization.fit")
 def fit(work: Work) -> Output:
     spec = work.spec
-    shards = [work.read("visitors", shard) for shard in range(spec.shards)]
-    firsts = np.cumsum([0, *map(len, shards)])
-    rank = pl.concat(shards)["fingerprint"].rank("ordinal").to_numpy() - 1
-    stays = pl.concat(
-        work.read("stays", shard).with_columns(pl.col("row") + int(firsts[shard]))
-        for shard in range(spec.shards)
-    )
-    stays = stays.with_columns(row=rank[stays["row"].to_numpy()])
-    x = hours_stayed(stays, len(rank), len(spec.places.items), spec.settings.zone)
-    factors = factorize(x, spec.settings.patterns.count or 5, spec.settings.seed)
-    names = [
-        f"{number}. {spec.places.names[places.argmax()]}, {times.argmax()}h"
-        for number, (places, times) in enumerate(
-            zip(factors.places.T, factors.times.T, strict=True), 1
-        )
-    ]
-    hours = factors.visitors[rank]
-    mixes = hours / np.maximum(hours.sum(axis=1, keepdims=True), 1e-300)
+    earlier = _load(work, spec.previous_job_id) if spec.previous_job_id else None
+    visitors, stays = work.read_everyone("fingerprint")
+    patterns, findings = find_patterns(stays, visitors.height, spec, earlier)
+    facts = dict(vars(patterns))
+    arrays = {name: facts.pop(name) for name in ("places", "times")}
+    work.store.put_model(work.files.model("patterns"), facts, arrays)
     for shard in range(spec.shards):
-        work.write(
-            "mixes",
-            shard,
-            pl.DataFrame(mixes[firsts[shard] : firsts[shard + 1]], names, orient="row"),
+        _write_mixes(work, patterns, shard)
+    return findings
+
+
+def _write_mixes(work: Work, patterns: Patterns, shard: int) -> None:
+    spec, visitors = work.spec, work.read("visitors", shard).height
+    mixes = np.zeros((visitors, len(patterns.names)))
+    if mixes.size:
+        x = hours_stayed(
+            work.read("stays", shard), visitors, len(patterns.places), spec.settings.zone
         )
-    shares = mixes.sum(axis=0) / max(mixes.sum(), 1)
-    return {
-        "patterns": [{"name": n, "share": s} for n, s in zip(names, shares.tolist(), strict=True)]
-    }
+        mixes = fit_mixes(x, patterns.places, patterns.times)
+    work.write("mixes", shard, pl.DataFrame(dict(zip(patterns.names, mixes.T, strict=True))))

@@ -12,12 +12,14 @@ _LEAST_US = 1_000_000
 
 def hours_stayed(stays: pl.DataFrame, visitors: int, places: int, zone: str) -> coo_array:
     pieces = split_by_hour(stays, zone)
-    cells = (
-        stays.select("row", "place")[pieces["stay"]]
-        .with_columns(pieces["hour"], pieces["length_us"].clip(_LEAST_US))
-        .group_by("row", "place", "hour")
-        .agg(pl.sum("length_us"))
-        .sort("row", "place", "hour")
+    stay, hour = pieces["stay"].to_numpy(), pieces["hour"].to_numpy()
+    key = (stays["row"].to_numpy().astype(np.int64) * places + stays["place"].to_numpy())[
+        stay
+    ] * 24 + hour
+    order = np.argsort(key, kind="stable")
+    firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
+    length_us = np.add.reduceat(pieces["length_us"].clip(_LEAST_US).to_numpy()[order], firsts)
+    shape = (visitors, places, 24)
+    return coo_array(
+        (length_us / HOUR_US, np.unravel_index(key[order[firsts]], shape)), shape=shape
     )
-    where = tuple(cells[name].to_numpy().astype(np.int32) for name in ("row", "place", "hour"))
-    return coo_array((cells["length_us"].to_numpy() / HOUR_US, where), shape=(visitors, places, 24))

@@ -1,5 +1,6 @@
 """A venue's places, and which sensors stand for them."""
 
+import difflib
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -7,7 +8,9 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from footpath.shared.errors import InputError
 from footpath.shared.identifiers import canonical
+from footpath.shared.venue import NamedPattern
 
 MAX_SENSORS = 20_000
 
@@ -57,6 +60,24 @@ class Places(BaseModel):
         loose = {key.casefold(): owner for key, owner in exact.items()}
         found = [exact.get(key, loose.get(key.casefold(), -1)) for key in sensor_keys(sensors)]
         return np.array(found, np.int32)
+
+    def of_pattern(self, name: str, pattern: NamedPattern) -> list[int]:
+        """The places that a named pattern lists, in any letter case. All, if it lists none."""
+        found: set[int] = set()
+        for kind, wanted, known in (
+            ("category", pattern.categories, [place.category for place in self.items]),
+            ("place", pattern.places, self.names),
+        ):
+            for one in wanted:
+                matches = [i for i, text in enumerate(known) if text.casefold() == one.casefold()]
+                if not matches:
+                    (nearest,) = difflib.get_close_matches(one, known, 1, 0) or [""]
+                    raise InputError(
+                        f"The pattern {name!r} names the {kind} {one!r}, which the venue lacks. "
+                        f"The nearest is {nearest!r}."
+                    )
+                found.update(matches)
+        return sorted(found or range(len(self.items)))
 
 
 def sensor_keys(sensors: Sequence[str]) -> list[str]:

@@ -101,6 +101,23 @@ class Job(BaseModel):
     comparison: dict[str, Any] | None = Field(None, description="Scores, if it compares methods.")
 
 
+class PatternDrift(BaseModel):
+    places_gained: list[str] = Field(examples=[["Bakery"]])
+    places_lost: list[str]
+    hours_gained: list[int] = Field(examples=[[14]])
+    hours_lost: list[int]
+
+
+class Pattern(BaseModel):
+    name: str = Field(examples=["Catering, 12-14h"])
+    share: float = Field(description="Its mean share of a visitor's time.", examples=[0.21])
+    visitors: int = Field(description="How many have it as their main pattern.", examples=[640])
+    places: dict[str, float] = Field(description="Each place's share of the pattern's time.")
+    categories: dict[str, float]
+    hours: list[float] = Field(description="Each hour's share, from midnight.")
+    drift: PatternDrift | None = Field(description="How a named pattern departs from its prior.")
+
+
 class Attribute(BaseModel):
     value: str | None = Field(description="Null when the source is unknown.", examples=["female"])
     source: Literal["stated", "predicted", "unknown"]

@@ -36,6 +36,17 @@ def attribute_names(visitors: pl.DataFrame) -> list[str]:
     return [name.removeprefix(STATED) for name in visitors.columns if name.startswith(STATED)]
 
 
+def with_stays(chosen: pl.DataFrame, stays: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Some visitors, whose `row` says where each came from, and their stays, numbered afresh."""
+    row, wanted = stays["row"].to_numpy(), chosen["row"].to_numpy()
+    first = np.searchsorted(row, wanted)
+    sizes = np.searchsorted(row, wanted, "right") - first
+    renumbered = np.repeat(np.arange(len(wanted), dtype=np.uint32), sizes)
+    return chosen.drop("row"), stays[np.repeat(first, sizes) + ranks_within(sizes)].with_columns(
+        row=renumbered
+    )
+
+
 def wall_clock_us(time_us: np.ndarray, zone: str) -> np.ndarray:
     """What the venue's clocks showed, as microseconds since 1970."""
     if not len(time_us):

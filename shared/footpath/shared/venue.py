@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from footpath.shared.errors import InputError
+
 MINUTES_A_DAY = 24 * 60
 
 
@@ -64,6 +66,7 @@ Position = Annotated[int, Field(ge=1, le=1000)]
 Column = Position | Name | Annotated[list[Position | Name], Field(min_length=1, max_length=8)]
 SensorKind = Literal["wifi", "ble", "gate"]
 RssiScale = Literal["dbm", "strength", "distance"]
+PatternMethod = Literal["poisson", "pure", "sparse", "prior"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
@@ -80,8 +83,37 @@ class Columns(Strict):
     date_order: DateOrder | None = Field(None, description="How to read dates like 01/02/2026.")
 
 
+class NamedPattern(Strict):
+    """A pattern that the venue expects: at these categories and places, in these hours."""
+
+    categories: list[Name] = Field([], examples=[["Catering"]])
+    places: list[Name] = []
+    hours: Hours = Field("00:00-24:00", examples=["11:00-14:00"])
+
+    @property
+    def hours_of_day(self) -> list[int]:
+        first, length = minute_range(self.hours)
+        return sorted({minute // 60 % 24 for minute in range(first, first + length)})
+
+
 class PatternOptions(Strict):
+    method: PatternMethod = "poisson"
     count: int | None = Field(None, ge=1, le=30, description="Chosen from the data if unset.")
+    free: int | None = Field(None, ge=0, le=30, description="How many beside the named ones.")
+    named: dict[Name, NamedPattern] = Field({}, max_length=30)
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.count and self.free is not None:
+            raise ValueError("give count or free, not both")
+        if (self.count or 30) < len(self.named) or (self.free == 0 and not self.named):
+            raise ValueError("there must be at least one pattern, and one for each name")
+        if self.method != "poisson" and (self.method == "prior") != bool(self.named):
+            verb = "takes no" if self.named else "needs"
+            raise ValueError(f"the method {self.method!r} {verb} [patterns.named.NAME] tables")
+        if self.method == "prior" and (self.free or self.count not in (None, len(self.named))):
+            raise ValueError("the method 'prior' has only its named patterns")
+        return self
 
 
 class VenueSettings(Strict):
@@ -108,8 +140,9 @@ class VenueSettings(Strict):
     def zone(self) -> str:
         return self.timezone or "UTC"
 
-    @model_validator(mode="after")
-    def _hours_need_a_zone(self) -> Self:
-        if self.timezone is None and self.opening_hours:
-            raise ValueError('opening_hours needs a time zone, such as timezone = "Europe/Paris"')
+    def check_complete(self) -> Self:
+        """What must hold of a venue's whole settings, though not of an update to them."""
+        if self.timezone is None and (self.opening_hours or self.patterns.named):
+            what = "opening_hours" if self.opening_hours else "a named pattern"
+            raise InputError(f'{what} needs a time zone, such as timezone = "Europe/Paris"')
         return self

@@ -4,13 +4,13 @@ from typing import IO
 
 from fastapi import Response
 
-from footpath.gateway.access import TheVenue, guarded_router
+from footpath.gateway.access import TheVenue, allow, guarded_router
 from footpath.gateway.pages.report import render_report
 from footpath.gateway.results import exports
 from footpath.gateway.results.published import Published, reading_results
 from footpath.gateway.routes.downloads import download, offers
 from footpath.shared.runtime import get_runtime
-from footpath.shared.schemas import ResultFile
+from footpath.shared.schemas import Pattern, ResultFile
 
 router = guarded_router("results")
 _WRITERS: dict[ResultFile, Callable[[Published, IO[bytes]], object]] = {
@@ -29,3 +29,10 @@ def get_result(venue: TheVenue, name: ResultFile) -> Response:
     """One of the last job's five files."""
     with reading_results(get_runtime(), venue.id) as published:
         return download(name, lambda file: _WRITERS[name](published, file))
+
+
+@router.get("/patterns", openapi_extra=allow("campaign"))
+def list_patterns(venue: TheVenue) -> list[Pattern]:
+    """The behaviour patterns that the last job found."""
+    with reading_results(get_runtime(), venue.id) as published:
+        return published.report["patterns"]

@@ -29,9 +29,8 @@ def put_venue(venue: VenueName, response: Response, settings: VenueSettings | No
     A key that is left out keeps its value, and a table such as `columns` is replaced as a whole.
     """
     runtime = get_runtime()
-    if venues.create_venue(runtime.database, venue):
+    if put_settings(runtime, venue, settings or VenueSettings()):
         response.status_code = 201
-    put_settings(runtime, venues.find_venue(runtime.database, venue), settings or VenueSettings())
     return get_venue(venues.find_venue(runtime.database, venue))
 
 

@@ -1,0 +1,73 @@
+"""A tensor's filled cells, grouped by visitor."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from footpath.shared.errors import InputError
+from footpath.shared.stays import ranks_within
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Visitor i has the cells `offsets[i]:offsets[i + 1]`. The tensor is `value` times `unit`."""
+
+    offsets: np.ndarray
+    place: np.ndarray
+    hour: np.ndarray
+    value: np.ndarray
+    shape: tuple[int, int, int]
+    unit: float
+
+    @classmethod
+    def of(cls, x: Any) -> "Cells":
+        x = x if isinstance(x, coo_array) else coo_array(x)
+        if x.ndim != 3:
+            raise InputError(f"The tensor must be (visitor, place, hour), not of shape {x.shape}.")
+        value = x.data.astype(np.float64)
+        if not np.isfinite(value).all() or value.min(initial=0) < 0:
+            raise InputError("The tensor must hold no negative, NaN or infinite value.")
+        visitor, place, hour = x.coords
+        key = (visitor.astype(np.int64) * x.shape[1] + place) * x.shape[2] + hour
+        unit = value.max(initial=0) or 1.0
+        value /= unit
+        if (key[1:] <= key[:-1]).any() or not value.all():
+            order = np.flatnonzero(value)[np.argsort(key[value > 0])]
+            firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
+            value = np.add.reduceat(value[order], firsts)
+            visitor, place, hour = (axis[order[firsts]] for axis in x.coords)
+        offsets = np.r_[0, np.bincount(visitor, minlength=x.shape[0]).cumsum()].astype(np.uint32)
+        return cls(offsets, place.astype(np.uint32), hour.astype(np.uint32), value, x.shape, unit)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.offsets).astype(np.int64)
+
+    @property
+    def visitor(self) -> np.ndarray:
+        return np.repeat(np.arange(self.shape[0], dtype=np.uint32), self.sizes)
+
+    def of_visitors(self, chosen: np.ndarray) -> "Cells":
+        sizes = self.sizes[chosen]
+        cells = np.repeat(self.offsets[chosen], sizes) + ranks_within(sizes)
+        offsets = np.r_[0, sizes.cumsum()].astype(np.uint32)
+        shape = (len(chosen), *self.shape[1:])
+        return Cells(
+            offsets, self.place[cells], self.hour[cells], self.value[cells], shape, self.unit
+        )
+
+    def sample(self, cells: int, rng: np.random.Generator) -> "Cells":
+        """Random visitors who have about this many cells between them."""
+        seen = np.flatnonzero(self.sizes)
+        wanted = max(len(seen) * cells // max(len(self.value), 1), min(len(seen), 100))
+        if wanted >= len(seen):
+            return self.of_visitors(seen)
+        return self.of_visitors(np.sort(rng.choice(seen, wanted, replace=False)))
+
+    def predicted(self, u: np.ndarray, t: np.ndarray, v: np.ndarray) -> np.ndarray:
+        visitor, total = self.visitor, np.zeros(len(self.value))
+        for k in range(u.shape[1]):
+            total += u[:, k][visitor] * t[:, k][self.place] * v[:, k][self.hour]
+        return total

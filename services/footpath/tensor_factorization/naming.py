@@ -1,0 +1,47 @@
+"""Readable names for patterns, which last from one job to the next."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from footpath.shared.places import Places
+
+# Patterns of two jobs are the same one if their shapes' cosine is over this.
+_SAME = 0.7
+_HOURS_COVERED = 0.7
+
+
+def describe(by_place: np.ndarray, by_hour: np.ndarray, places: Places) -> str:
+    """Such as "Catering, 12-14h". Both arrays sum to one."""
+    by_category = np.bincount(places.category_of_place, by_place)
+    first, *others = np.argsort(-by_category, kind="stable")
+    where = places.categories[first]
+    if others and by_category[others[0]] > 0.6 * by_category[first]:
+        where += f" and {places.categories[others[0]]}"
+    elif by_place.max() > 0.6 and not places.names[by_place.argmax()].startswith(where):
+        where += f" ({places.names[by_place.argmax()]})"
+    running = np.r_[0, np.tile(by_hour, 2).cumsum()]
+    for length in range(1, 13):
+        covered = running[length : length + 24] - running[:24]
+        if covered.max() >= _HOURS_COVERED:
+            start = int(covered.argmax())
+            return f"{where}, {start}-{(start + length - 1) % 24 + 1}h"
+    return f"{where}, all day"
+
+
+def inherit(t: np.ndarray, v: np.ndarray, old_t: np.ndarray, old_v: np.ndarray) -> dict[int, int]:
+    """For each pattern that was there before, its position then."""
+
+    def cosines(new: np.ndarray, old: np.ndarray) -> np.ndarray:
+        lengths = np.outer(np.linalg.norm(new, axis=0), np.linalg.norm(old, axis=0))
+        return new.T @ old / np.maximum(lengths, 1e-300)
+
+    alike = cosines(t, old_t) * cosines(v, old_v)
+    pairs = zip(*linear_sum_assignment(-alike), strict=True)
+    return {int(new): int(old) for new, old in pairs if alike[new, old] > _SAME}
+
+
+def unused(name: str, taken: Sequence[str | None]) -> str:
+    options = (name if n == 1 else f"{name} ({n})" for n in range(1, len(taken) + 2))
+    return next(option for option in options if option not in taken)
