@@ -75,6 +75,17 @@ def run(out: Path, **inputs: Any) -> None:
     analyse(Inputs(**inputs), out)
 
 
+@main.command()
+@_inputs
+def compare(**inputs: Any) -> None:
+    """Score the default model and each published method on your data. It publishes nothing."""
+    from footpath.cli.run import Inputs, finish, loaded_venue
+    from footpath.cli.summary import tabulate
+
+    with loaded_venue(Inputs(**inputs)) as venue:
+        click.echo(tabulate(finish(venue, venue.start_job(compare=True)).comparison or {}))
+
+
 def _address(command: Command) -> Command:
     host = click.option("--host", default="127.0.0.1", show_default=True)
     port = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)

@@ -36,3 +36,19 @@ def _score(facts: dict[str, Any]) -> str:
         f"AUC {facts['auc']:.2f}, accuracy {facts['accuracy']:.0%} "
         f"(guessing the commonest: {facts['baseline_accuracy']:.0%})"
     )
+
+
+def tabulate(comparison: dict[str, Any]) -> str:
+    lines = []
+    for name, methods in comparison.items():
+        if not methods:
+            lines += [f"{name}: too few labels. A model needs two values with 10 each.", ""]
+            continue
+        lines += [name, "  method       AUC  interval     accuracy  baseline"]
+        for method, found in sorted(methods.items(), key=lambda item: -item[1]["auc"]):
+            low, high = found["auc_interval"]
+            accuracies = f"{found['accuracy']:8.1%}  {found['baseline_accuracy']:8.1%}"
+            lines.append(f"  {method:9}  {found['auc']:.3f}  {low:.3f}-{high:.3f}  {accuracies}")
+        lines.append("")
+    hint = 'To use one, put it in venue.toml:\n[model]\nmethod = "NAME"'
+    return "\n".join([*lines, hint]) if lines else "Comparing needs a people file with attributes."

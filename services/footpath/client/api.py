@@ -131,8 +131,8 @@ class VenueClient:
         states = self.client.polling(f"{self.path}/uploads/{upload.id}")
         return next(Upload(**state) for state in states if state["status"] != "ingesting")
 
-    def start_job(self) -> Job:
-        return Job(**self.call("POST", "/jobs"))
+    def start_job(self, *, compare: bool = False) -> Job:
+        return Job(**self.call("POST", "/jobs", params={"compare": compare}))
 
     def changes(self, cursor: str | None = None, limit: int = 1000) -> Changes:
         return Changes(

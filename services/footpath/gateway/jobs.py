@@ -33,19 +33,21 @@ def add_job(
     return row["id"]
 
 
-def add_analysis(connection: sa.Connection, venue_id: str, **more: Any) -> str:
+def add_analysis(
+    connection: sa.Connection, venue_id: str, compare: bool = False, **more: Any
+) -> str:
     """Queue an analysis of all that was accepted so far. The venue must be locked."""
     reading = sa.select(uploads.c.id).where(
         uploads.c.venue_id == venue_id, uploads.c.status == "ingesting"
     )
-    request = AnalysisRequest(waits_for=list(connection.scalars(reading)))
+    request = AnalysisRequest(waits_for=list(connection.scalars(reading)), compare=compare)
     return add_job(connection, venue_id, "analysis", request.model_dump(), **more)
 
 
-def start_analysis(database: Database, venue: Row) -> Job:
+def start_analysis(database: Database, venue: Row, compare: bool) -> Job:
     with database.transaction() as connection:
         lock_venue(connection, venue.id)
-        job_id = add_analysis(connection, venue.id)
+        job_id = add_analysis(connection, venue.id, compare)
     wake.set()
     return find_job(database, job_id, None)
 

@@ -1,35 +1,72 @@
 """Levenshtein distance over whole categories, and the fuzzy memberships that follow from it."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
-from footpath.shared.errors import InputError
+from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.threads import thread_count
 
 Path = str | Sequence[Hashable]
+MAX_STEPS = 10_000
 _PAIRS_A_THREAD = 500_000
 
 
-def as_texts(*groups: Iterable[Path]) -> list[list[str]]:
-    """Groups of paths with one character a category, which is what RapidFuzz is fastest on."""
-    lists = [list(group) for group in groups]
-    if all(isinstance(path, str) for paths in lists for path in paths):
-        return lists  # type: ignore[return-value]
-    letters: dict[Hashable, str] = {}
+class Alphabet(dict[Hashable, str]):
+    """Writes paths with one character a category, which is what RapidFuzz is fastest on."""
 
-    def letter(category: Hashable) -> str:
-        return letters.get(category) or letters.setdefault(category, chr(len(letters) + 1))
+    def __missing__(self, category: Hashable) -> str:
+        return self.setdefault(category, chr(len(self) + 1))
 
-    return [["".join(map(letter, path)) for path in paths] for paths in lists]
+    def texts(self, paths: Iterable[Path]) -> np.ndarray:
+        texts = ["".join(map(self.__getitem__, path)) for path in paths]
+        if max(map(len, texts), default=0) > MAX_STEPS:
+            raise TooLargeError(f"A path has over {MAX_STEPS:,} steps, the limit.")
+        return np.array(texts, object)
 
 
-def distances(paths: Sequence[str], others: Sequence[str]) -> np.ndarray:
-    """(path, other), as uint16."""
-    workers = min(thread_count(), len(paths) * len(others) // _PAIRS_A_THREAD + 1)
-    return cdist(paths, others, scorer=Levenshtein.distance, dtype=np.uint16, workers=workers)
+@dataclass(frozen=True)
+class Distinct:
+    """Paths repeat, so work is done on the distinct ones, the commonest first."""
+
+    paths: list[Path]
+    # Of each given path, its position in `paths`.
+    which: np.ndarray
+
+    @classmethod
+    def of(cls, paths: Iterable[Path]) -> "Distinct":
+        if isinstance(paths, str):
+            raise InputError("Give a list of paths, not one string.")
+        given = paths.to_list() if hasattr(paths, "to_list") else list(paths)
+        keys = [path if isinstance(path, str) else tuple(path) for path in given]
+        position = {key: n for n, (key, _) in enumerate(Counter(keys).most_common())}
+        which = np.fromiter(map(position.__getitem__, keys), np.int64, len(keys))
+        examples = np.empty(len(position), np.int64)
+        examples[which] = np.arange(len(which))
+        return cls([given[example] for example in examples.tolist()], which)
+
+    def weights(self, given: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.which, given, len(self.paths)).astype(float)
+
+    def distances(self, others: Iterable[Path]) -> np.ndarray:
+        alphabet = Alphabet()
+        return distances(alphabet.texts(self.paths), alphabet.texts(others))
+
+
+def distances(texts: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(text, other), as uint16."""
+    workers = min(thread_count(), len(texts) * len(others) // _PAIRS_A_THREAD + 1)
+    return cdist(
+        texts.tolist(),
+        others.tolist(),
+        scorer=Levenshtein.distance,
+        dtype=np.uint16,
+        workers=workers,
+    )
 
 
 def check_fuzzifier(m: float) -> None:
@@ -38,10 +75,16 @@ def check_fuzzifier(m: float) -> None:
 
 
 def fuzzy_shares(distance: np.ndarray, m: float) -> np.ndarray:
-    """u[i, k] = 1 / sum_j (d_ik / d_ij)^(1 / (m - 1)). Medoids at distance 0 share it all."""
+    """u[i, k] = 1 / sum_j (d_ik / d_ij)^(1 / (m - 1)). Medoids at distance 0 share it all.
+
+    With m = 1, the nearest medoids share it all.
+    """
     nearest = distance.min(axis=1, keepdims=True)
-    closeness = np.where(nearest > 0, nearest / np.maximum(distance, 1), distance == 0)
-    closeness **= 1 / (m - 1)
+    if m == 1:
+        closeness = (distance == nearest).astype(float)
+    else:
+        closeness = np.where(nearest > 0, nearest / np.maximum(distance, 1), distance == 0)
+        closeness **= 1 / (m - 1)
     return closeness / closeness.sum(axis=1, keepdims=True)
 
 
@@ -51,7 +94,7 @@ def memberships(paths: Iterable[Path], medoids: Iterable[Path], m: float = 2) ->
     A path is a string with one character a step, or a sequence of categories.
     """
     check_fuzzifier(m)
-    texts, centres = as_texts(paths, medoids)
-    if not centres:
+    if not (medoids := list(medoids)):
         raise InputError("Memberships need at least one medoid.")
-    return fuzzy_shares(distances(texts, centres), m)
+    distinct = Distinct.of(paths)
+    return fuzzy_shares(distinct.distances(medoids), m)[distinct.which]

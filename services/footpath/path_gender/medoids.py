@@ -1,29 +1,112 @@
-"""Fuzzy c-medoids on Levenshtein distance."""
+"""Clustering paths round medoids, on Levenshtein distance."""
 
-from collections import Counter
+import warnings
 from collections.abc import Iterable
-from typing import Self
+from numbers import Integral
+from typing import Literal, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
-from footpath.path_gender.distances import Path, as_texts, distances, fuzzy_shares
+from footpath.path_gender.distances import Alphabet, Distinct, Path, check_fuzzifier, fuzzy_shares
+from footpath.path_gender.search import MedoidSearch, objective
+from footpath.shared.errors import InputError
+
+_MOST_CHOSEN = 12
+MAX_CLUSTERS = 500
 
 
-class FuzzyCMedoids:
-    def __init__(self, n_clusters: int, m: float = 2, random_state: int | None = None) -> None:
+class KMedoids(ClusterMixin, BaseEstimator):
+    """Crisp k-medoids: minimises the sum of each path's distance to its nearest medoid.
+
+    n_clusters: a number, or "auto" for the one with the least Xie-Beni index.
+
+    `fit` sets `medoids_` (the paths themselves, the largest cluster's first), `n_clusters_`,
+    `labels_`, `shares_` (of all paths, in each cluster), `objective_` and `xie_beni_`.
+    """
+
+    def __init__(
+        self, n_clusters: int | Literal["auto"] = "auto", random_state: int | None = None
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.random_state = random_state
+
+    def _fuzzifier(self) -> float:
+        return 1
+
+    def fit(
+        self, paths: Iterable[Path], y: None = None, sample_weight: np.ndarray | None = None
+    ) -> Self:
+        m, distinct = self._fuzzifier(), Distinct.of(paths)
+        weights = distinct.weights(sample_weight)
+        if not len(weights) or not (weights > 0).all():
+            raise InputError("Clustering needs at least one path, and weights over 0.")
+        texts, seed = (
+            Alphabet().texts(distinct.paths),
+            check_random_state(self.random_state).randint(2**31),
+        )
+        search = MedoidSearch(texts, weights, m, np.random.default_rng(seed))
+
+        def judged(k: int) -> tuple[bool, float, float, np.ndarray, np.ndarray, np.ndarray]:
+            medoids, distance = search.run(k)
+            cost, sizes = objective(distance, weights, m), weights @ fuzzy_shares(distance, 1)
+            apart = distance[medoids][~np.eye(k, dtype=bool)]
+            index = cost / weights.sum() / max(apart.min(), 1) if k > 1 else np.inf
+            # One far-off path against all the rest has a fine index and tells nothing.
+            is_trivial = np.count_nonzero(sizes > max(1, 0.01 * weights.sum())) < 2
+            return bool(is_trivial), index, cost, medoids, distance, sizes
+
+        best = min(
+            map(judged, self._counts(len(texts), weights.sum())), key=lambda found: found[:2]
+        )
+        _, self.xie_beni_, self.objective_, medoids, distance, sizes = best
+        order = np.lexsort((medoids, -sizes))
+        self.medoids_ = [distinct.paths[medoid] for medoid in medoids[order]]
+        self.n_clusters_, self.shares_ = len(medoids), sizes[order] / sizes.sum()
+        self.labels_ = distance[:, order].argmin(axis=1)[distinct.which]
+        return self
+
+    def _counts(self, distinct: int, total: float) -> Iterable[int]:
+        k = self.n_clusters
+        if k == "auto":
+            return range(min(2, distinct), min(max(int(total**0.5), 2), _MOST_CHOSEN, distinct) + 1)
+        if not isinstance(k, Integral) or not 1 <= int(k) <= MAX_CLUSTERS:
+            raise InputError(f"n_clusters must be from 1 to {MAX_CLUSTERS}, or 'auto', not {k!r}.")
+        if int(k) > distinct:
+            warnings.warn(
+                f"n_clusters was lowered to {distinct}, the number of distinct paths.", stacklevel=3
+            )
+        return [min(int(k), distinct)]
+
+    def predict_proba(self, paths: Iterable[Path]) -> np.ndarray:
+        """(path, medoid): memberships."""
+        check_is_fitted(self)
+        distinct = Distinct.of(paths)
+        return fuzzy_shares(distinct.distances(self.medoids_), self._fuzzifier())[distinct.which]
+
+    def predict(self, paths: Iterable[Path]) -> np.ndarray:
+        return self.predict_proba(paths).argmax(axis=1)
+
+
+class FuzzyCMedoids(KMedoids):
+    """Minimises the sum of u[i, k]^m * d(path i, medoid k). See `KMedoids` for the rest.
+
+    Dogan and Oztaysi, "From indoor paths to gender prediction with soft clustering". They alternate
+    memberships and medoids. This swaps medoids while the objective falls, which ends lower.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | Literal["auto"] = "auto",
+        m: float = 2,
+        random_state: int | None = None,
+    ) -> None:
         self.n_clusters = n_clusters
         self.m = m
         self.random_state = random_state
 
-    def fit(self, paths: Iterable[Path]) -> Self:
-        paths = list(paths)
-        (texts,) = as_texts(paths)
-        common, counts = zip(*Counter(texts).most_common(2000), strict=True)
-        distance = distances(common, common)
-        rng = np.random.default_rng(self.random_state)
-        chosen = rng.choice(len(common), min(self.n_clusters, len(common)), replace=False)
-        for _ in range(20):
-            weights = fuzzy_shares(distance[:, chosen], self.m) ** self.m * np.c_[list(counts)]
-            chosen = np.unique((distance @ weights).argmin(axis=0))
-        self.medoids_ = [paths[texts.index(common[index])] for index in chosen]
-        return self
+    def _fuzzifier(self) -> float:
+        check_fuzzifier(self.m)
+        return self.m

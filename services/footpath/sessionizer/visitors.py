@@ -1,5 +1,6 @@
 """From stored sightings and the people file to visitors and their stays."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,9 +80,29 @@ def for_later_stages(
             pl.col("customer_id").fill_null(as_text(visitors["visitor"]))
         )
     visitors = visitors.sort("customer_id", "fingerprint", nulls_last=True)
+    visitors = visitors.with_columns(lot=_lots(visitors, settings.seed))
     visitors, stays = with_stays(visitors, stays)
-    columns = ["visitor", "customer_id", "enrolled", "visits", "fingerprint", f"^{STATED}(?s:.*)$"]
+    columns = [
+        "visitor",
+        "customer_id",
+        "enrolled",
+        "visits",
+        "fingerprint",
+        "lot",
+        f"^{STATED}(?s:.*)$",
+    ]
     return visitors.select(columns), stays
+
+
+def _lots(visitors: pl.DataFrame, seed: int) -> pl.Series:
+    """A fair draw for each visitor, which puts them in a fold: from the customer's id, if any."""
+    ids = visitors.filter("enrolled")["customer_id"].to_list()
+    drawn = b"".join(hashlib.sha256(f"{seed}:{name}".encode()).digest()[:8] for name in ids)
+    return (
+        visitors["fingerprint"]
+        .clone()
+        .scatter(visitors["enrolled"].arg_true(), np.frombuffer(drawn, "<u8"))
+    )
 
 
 def _scramble(stays: pl.DataFrame) -> np.ndarray:

@@ -1,12 +1,14 @@
 import numpy as np
-import polars as pl
 from celery import shared_task
 
 from footpath.shared.layout import JobFiles
+from footpath.shared.samples import read_sample
 from footpath.shared.work import LeasedTask, Output, Work
 from footpath.tensor_factorization.factorization import fit_mixes
 from footpath.tensor_factorization.tensor import hours_stayed
 from footpath.tensor_factorization.venue_patterns import Patterns, find_patterns
+
+_MAX_VISITORS = 1_000_000
 
 
 def _load(work: Work, job_id: str) -> Patterns:
@@ -18,8 +20,8 @@ def _load(work: Work, job_id: str) -> Patterns:
 def fit(work: Work) -> Output:
     spec = work.spec
     earlier = _load(work, spec.previous_job_id) if spec.previous_job_id else None
-    visitors, stays = work.read_everyone("fingerprint")
-    patterns, findings = find_patterns(stays, visitors.height, spec, earlier)
+    sample = read_sample(work, _MAX_VISITORS)
+    patterns, findings = find_patterns(sample.stays, sample.visitors.height, spec, earlier)
     facts = dict(vars(patterns))
     arrays = {name: facts.pop(name) for name in ("places", "times")}
     work.store.put_model(work.files.model("patterns"), facts, arrays)
@@ -36,4 +38,4 @@ def _write_mixes(work: Work, patterns: Patterns, shard: int) -> None:
             work.read("stays", shard), visitors, len(patterns.places), spec.settings.zone
         )
         mixes = fit_mixes(x, patterns.places, patterns.times)
-    work.write("mixes", shard, pl.DataFrame(dict(zip(patterns.names, mixes.T, strict=True))))
+    work.put_arrays("mixes", shard, {"mixes": mixes})

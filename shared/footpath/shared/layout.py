@@ -37,4 +37,4 @@ class JobFiles:
         return f"{self.results}/{name}.npz"
 
     def shard(self, name: str, shard: int) -> str:
-        return f"{self.work}/{name}-{shard}.parquet"
+        return f"{self.work}/{name}-{shard}"

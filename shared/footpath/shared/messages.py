@@ -75,6 +75,7 @@ class IngestOutput(BaseModel):
 class AnalysisRequest(BaseModel):
     # The uploads that were still being read.
     waits_for: list[str]
+    compare: bool = False
 
 
 class AnalysisSpec(BaseModel):
@@ -90,3 +91,7 @@ class AnalysisSpec(BaseModel):
     routed: bool
     ingested: IngestSummary
     previous_job_id: str | None
+    # The job whose models are applied.
+    model_job_id: str
+    # Whether to score every method and publish nothing.
+    compare: bool = False

@@ -8,6 +8,7 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import IO, Any
 
@@ -79,6 +80,23 @@ class Store(ABC):
         if header["format"] > FORMAT_VERSION:
             raise UnavailableError("This model was stored by a newer footpath. Upgrade this one.")
         return header["facts"], arrays
+
+
+def flattened(tree: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Nested dicts of arrays as one dict, with keys like "a/b"."""
+    flat = {}
+    for name, value in tree.items():
+        inner = flattened(value) if isinstance(value, dict) else {"": value}
+        flat.update({f"{name}/{key}".rstrip("/"): array for key, array in inner.items()})
+    return flat
+
+
+def nested(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, array in arrays.items():
+        *branches, leaf = key.split("/")
+        reduce(lambda node, name: node.setdefault(name, {}), branches, tree)[leaf] = array
+    return tree
 
 
 class FolderStore(Store):

@@ -99,6 +99,7 @@ jobs = Table(
     Column("step", Text, nullable=False),
     Column("request", JSON, nullable=False),
     Column("spec", JSON),
+    Column("comparison", JSON),
     Column("error", Text),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),

@@ -67,6 +67,14 @@ Column = Position | Name | Annotated[list[Position | Name], Field(min_length=1, 
 SensorKind = Literal["wifi", "ble", "gate"]
 RssiScale = Literal["dbm", "strength", "distance"]
 PatternMethod = Literal["poisson", "pure", "sparse", "prior"]
+ModelMethod = Literal["default", "svm", "paths", "medoids", "crisp", "fuzzy-knn"]
+PATH_METHODS = ("paths", "medoids", "crisp", "fuzzy-knn")
+Weighting = Literal[
+    "freq", "binary", "idf", "tfidf", "freq-norm", "binary-norm", "idf-norm", "tfidf-norm"
+]
+SensorRanking = Literal[
+    "freq", "user-freq", "tfidf", "freq-norm", "user-freq-norm", "tfidf-norm", "wfreq"
+]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
@@ -116,6 +124,19 @@ class PatternOptions(Strict):
         return self
 
 
+class PathOptions(Strict):
+    clusters: Annotated[int, Field(ge=1, le=50)] | Literal["auto"] = Field(
+        8, description="How many typical paths to find. With auto, the Xie-Beni index decides."
+    )
+    m: float = Field(2, ge=1.1, le=10, description="The fuzzifier.")
+
+
+class ModelOptions(Strict):
+    method: ModelMethod = "default"
+    weighting: Weighting = Field("tfidf-norm", description="For the method svm.")
+    sensor_ranking: SensorRanking = "wfreq"
+
+
 class VenueSettings(Strict):
     timezone: Annotated[Name, AfterValidator(_check_zone)] | None = Field(
         None, description="An IANA name. UTC if unset.", examples=["Europe/Paris"]
@@ -135,6 +156,8 @@ class VenueSettings(Strict):
     seed: int = Field(0, ge=0, lt=2**31)
     columns: Columns = Columns()
     patterns: PatternOptions = PatternOptions()
+    paths: PathOptions = PathOptions()
+    model: ModelOptions = ModelOptions()
 
     @property
     def zone(self) -> str:

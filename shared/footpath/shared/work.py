@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 from celery import Task
@@ -25,7 +25,6 @@ from footpath.shared.layout import JobFiles
 from footpath.shared.logs import log_failure
 from footpath.shared.messages import AnalysisSpec, TaskMessage
 from footpath.shared.runtime import Runtime, get_runtime
-from footpath.shared.stays import with_stays
 from footpath.shared.store import Store
 from footpath.shared.tables import jobs, tasks
 
@@ -55,6 +54,11 @@ class Work:
     def files(self) -> JobFiles:
         return JobFiles(self.job.venue_id, self.job.id)
 
+    @property
+    def models(self) -> JobFiles:
+        """Where the models to apply are."""
+        return JobFiles(self.job.venue_id, self.spec.model_job_id)
+
     @cached_property
     def spec(self) -> AnalysisSpec:
         return AnalysisSpec.model_validate(self.job.spec)
@@ -62,23 +66,14 @@ class Work:
     def read(self, name: str, shard: int) -> pl.DataFrame:
         return self.store.get_frame(self.files.shard(name, shard))
 
-    def read_everyone(self, order: str, *columns: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """All visitors who have a stay, sorted by `order`, and their stays."""
-        shards = range(self.spec.shards)
-        wanted = [*dict.fromkeys([order, *columns, "visits"])]
-        visitors = [
-            self.store.scan([self.files.shard("visitors", s)]).select(wanted).collect()
-            for s in shards
-        ]
-        firsts = [0, *accumulate(map(len, visitors))]
-        stays = pl.concat(
-            self.read("stays", s).with_columns(pl.col("row") + firsts[s]) for s in shards
-        )
-        everyone = pl.concat(visitors).with_row_index("row").filter(pl.col("visits") > 0)
-        return with_stays(everyone.sort(order), stays)
-
     def write(self, name: str, shard: int, frame: pl.DataFrame) -> None:
         self.store.put_frame(self.files.shard(name, shard), frame)
+
+    def get_arrays(self, name: str, shard: int) -> dict[str, np.ndarray]:
+        return self.store.get_model(self.files.shard(name, shard))[1]
+
+    def put_arrays(self, name: str, shard: int, arrays: dict[str, np.ndarray]) -> None:
+        self.store.put_model(self.files.shard(name, shard), {}, arrays)
 
 
 class LeasedTask(Task):

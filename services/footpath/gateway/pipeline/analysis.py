@@ -9,7 +9,7 @@ from footpath.gateway.jobs import FIRST_STEP
 from footpath.gateway.people import people_of
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.pipeline.publish import publish
-from footpath.gateway.pipeline.steps import NewTask, Next, NotYet, Plan, State
+from footpath.gateway.pipeline.steps import DONE, NewTask, Next, NotYet, Plan, State
 from footpath.gateway.venues import places_of, settings_of
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, TooLargeError
@@ -50,6 +50,8 @@ def _start(state: State) -> Next:
         routed=bool((shard_of(away["device"].to_numpy(), shards) != away["home"].to_numpy()).any()),
         ingested=summary,
         previous_job_id=venue.result_job_id,
+        model_job_id=job.id,
+        compare=job.request["compare"],
     )
     runtime.store.put_frame(spec.people_key, people)
     state.spec = spec
@@ -138,7 +140,16 @@ def _train(_: State) -> Next:
 
 
 def _score(state: State) -> Next:
+    if state.spec.compare:
+        found = state.outputs("attribute-classifier.train")[0]
+        return Next(DONE, values=found, after=lambda: _discard(state))
     return Next("publish", state.on_each_shard("attribute-classifier.score"))
+
+
+def _discard(state: State) -> None:
+    stays = state.outputs("sessionizer.find_stays")
+    state.runtime.store.delete([output["part"]["key"] for output in stays if output["part"]])
+    state.runtime.store.delete_folder(state.files.results)
 
 
 PLAN: Plan = {

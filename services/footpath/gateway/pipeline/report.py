@@ -4,8 +4,11 @@ import datetime as dt
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from footpath.gateway.pipeline.steps import State
-from footpath.shared.store import FORMAT_VERSION
+from footpath.shared.labels import SMALLEST_GROUP
+from footpath.shared.store import FORMAT_VERSION, nested
 
 
 def build_report(state: State) -> dict[str, Any]:
@@ -34,7 +37,46 @@ def build_report(state: State) -> dict[str, Any]:
         **state.outputs("path-gender.fit")[0],
         **state.outputs("attribute-classifier.train")[0],
     }
+    _add_mixes(state, report)
     return {**report, "notes": _notes(state, report)}
+
+
+def _summed(state: State, name: str) -> dict[str, Any]:
+    total: dict[str, Any] = {}
+    for shard in range(state.spec.shards):
+        for key, array in state.runtime.store.get_model(state.files.shard(name, shard))[1].items():
+            total[key] = total.get(key, 0) + array
+    return nested(total)
+
+
+def _add_mixes(state: State, report: dict[str, Any]) -> None:
+    """For each attribute, the expected number of customers with each value in each group."""
+    sums = _summed(state, "breakdowns")
+    groups = {
+        "all": ["all"],
+        "place": state.spec.places.names,
+        "hour": [str(hour) for hour in range(24)],
+        "pattern": [pattern["name"] for pattern in report["patterns"]],
+    }
+    for number, facts in enumerate(report["attributes"].values()):
+        facts["mix"] = {
+            by: {
+                group: shown
+                for group, row in zip(groups[by], table / 1000, strict=True)
+                if any(shown := hide_small_groups(row))
+            }
+            for by, table in sums.get(str(number), {}).items()
+        }
+
+
+def hide_small_groups(people: np.ndarray) -> list[int | None]:
+    """None for a group under 11, and for the next smallest if a total would give it away."""
+    hidden = people < SMALLEST_GROUP
+    if hidden.any() and not hidden.all() and 0 < people[hidden].sum() < SMALLEST_GROUP:
+        hidden[np.where(hidden, np.inf, people).argmin()] = True
+    return [
+        None if hide else round(count) for count, hide in zip(people.tolist(), hidden, strict=True)
+    ]
 
 
 def _added(counts: Sequence[dict[str, Any]]) -> dict[str, Any]:
@@ -58,6 +100,10 @@ def _notes(state: State, report: dict[str, Any]) -> list[str]:
             "No attribute was predicted. That needs a people file with a device column and an "
             "attribute, such as gender, that has two values with 10 labels each."
         )
+    for name, facts in report["attributes"].items():
+        if facts["set_aside"] and facts["values"]:
+            rare = ", ".join(facts["set_aside"][:10])
+            notes.append(f"Values of {name} with too few labels are never predicted: {rare}.")
     if people and counts["stays"] and counts["customers"] == counts["customers_not_seen"]:
         notes.append("No device in the people file was seen. Are the ids of the same kind?")
     if strangers := counts["visitors_not_enrolled"]:

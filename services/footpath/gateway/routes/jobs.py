@@ -1,4 +1,6 @@
-from fastapi import Response
+from typing import Annotated
+
+from fastapi import Query, Response
 
 from footpath.gateway import jobs
 from footpath.gateway.access import TheCaller, TheVenue, guarded_router
@@ -17,9 +19,13 @@ def _with_advice(job: Job, response: Response) -> Job:
 
 
 @router.post("/venues/{venue}/jobs", status_code=202)
-def start_job(venue: TheVenue, response: Response) -> Job:
+def start_job(
+    venue: TheVenue,
+    response: Response,
+    compare: Annotated[bool, Query(description="Score every method, and publish nothing.")] = False,
+) -> Job:
     """Analyse all that was accepted before this call. `Location` names the job."""
-    job = jobs.start_analysis(get_runtime().database, venue)
+    job = jobs.start_analysis(get_runtime().database, venue, compare)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return _with_advice(job, response)
 

@@ -1,0 +1,185 @@
+"""Attributes from paths.
+
+Each estimator takes a path and a label for each visit. `groups` says whose visit each is, and
+then there is one answer a customer, in the order of `numpy.unique(groups)`.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted
+
+from footpath.path_gender.distances import (
+    Alphabet,
+    Distinct,
+    Path,
+    check_fuzzifier,
+    distances,
+    fuzzy_shares,
+)
+from footpath.path_gender.landmarks import choose_landmarks, likeness, mean_by_owner
+from footpath.path_gender.medoids import KMedoids
+from footpath.path_gender.search import representatives
+from footpath.shared.errors import InputError
+
+EQUAL = "equal"
+_MAX_NEIGHBOURS = 20_000
+_PAIRS_A_BLOCK = 4_000_000
+
+
+def _owners(groups: Any, paths: int) -> tuple[np.ndarray, int]:
+    names, owner = np.unique(np.arange(paths) if groups is None else groups, return_inverse=True)
+    if len(owner) != paths:
+        raise InputError(f"There are {paths} paths but {len(owner)} groups.")
+    return owner, len(names)
+
+
+class PathEstimator(ClassifierMixin, BaseEstimator):
+    """All that `fit` learns is `classes_`, the reference `paths_` and `weights_` for them."""
+
+    paths_: list[Path]
+    weights_: np.ndarray
+
+    def fit(self, paths: Sequence[Path], y: Any, groups: Any = None) -> Self:
+        distinct = Distinct.of(paths)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(labels) != len(distinct.which) or len(self.classes_) < 2:
+            raise InputError("Fitting needs a label for each path, and at least two values.")
+        counts = np.zeros((len(distinct.paths), len(self.classes_)))
+        np.add.at(counts, (distinct.which, labels), 1)
+        self._learn(distinct, counts, labels, groups)
+        return self
+
+    def _learn(
+        self, distinct: Distinct, counts: np.ndarray, labels: np.ndarray, groups: Any
+    ) -> None:
+        raise NotImplementedError
+
+    def _score(self, distinct: Distinct) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict_proba(self, paths: Sequence[Path], groups: Any = None) -> np.ndarray:
+        """Memberships or, with `groups`, each value's share of a customer's votes.
+
+        A tiny part of the mean membership is mixed in, so that a ranking has no needless ties.
+        """
+        check_is_fitted(self)
+        distinct = Distinct.of(paths)
+        shares = self._score(distinct)
+        if groups is None:
+            return shares[distinct.which]
+        votes = 0.999 * fuzzy_shares(-shares.round(12), 1) + 0.001 * shares
+        return mean_by_owner(distinct, votes, *_owners(groups, len(distinct.which)))
+
+    def predict(self, paths: Sequence[Path], groups: Any = None) -> np.ndarray:
+        """The likeliest value, or "equal" in a tie. A customer gets their visits' majority."""
+        chances = self.predict_proba(paths)
+        if groups is not None:
+            owner, owners = _owners(groups, len(chances))
+            votes, chances = (
+                fuzzy_shares(-chances.round(12), 1),
+                np.zeros((owners, chances.shape[1])),
+            )
+            np.add.at(chances, owner, votes)
+        is_tied = fuzzy_shares(-chances.round(12), 1).max(axis=1) < 1
+        best = self.classes_[chances.argmax(axis=1)]
+        return np.where(is_tied, EQUAL, best.astype(object)) if is_tied.any() else best
+
+
+class MedoidClassifier(PathEstimator):
+    """As Dogan and Oztaysi: each value has one medoid, and a visit goes to the larger membership.
+
+    With `crisp`, all of its membership goes to the nearer medoid.
+    """
+
+    def __init__(self, m: float = 2, crisp: bool = False, random_state: int | None = 0) -> None:
+        self.m = m
+        self.crisp = crisp
+        self.random_state = random_state
+
+    def _learn(
+        self, distinct: Distinct, counts: np.ndarray, labels: np.ndarray, groups: Any
+    ) -> None:
+        check_fuzzifier(self.m)
+        self.paths_, self.weights_ = [], np.eye(counts.shape[1])
+        for own in counts.T:
+            paths = [distinct.paths[i] for i in np.flatnonzero(own)]
+            self.paths_ += (
+                KMedoids(1, self.random_state).fit(paths, sample_weight=own[own > 0]).medoids_
+            )
+
+    def _score(self, distinct: Distinct) -> np.ndarray:
+        return fuzzy_shares(distinct.distances(self.paths_), 1 if self.crisp else self.m)
+
+
+class FuzzyKNN(PathEstimator):
+    """Fuzzy k-nearest-neighbours. Those tied with the k-th count too, so order does not matter."""
+
+    def __init__(self, n_neighbors: int = 15, m: float = 2, random_state: int | None = 0) -> None:
+        self.n_neighbors = n_neighbors
+        self.m = m
+        self.random_state = random_state
+
+    def _learn(
+        self, distinct: Distinct, counts: np.ndarray, labels: np.ndarray, groups: Any
+    ) -> None:
+        check_fuzzifier(self.m)
+        kept, _ = representatives(
+            counts.sum(axis=1), _MAX_NEIGHBOURS, np.random.default_rng(self.random_state)
+        )
+        self.paths_, self.weights_ = [distinct.paths[i] for i in kept], counts[kept]
+
+    def _score(self, distinct: Distinct) -> np.ndarray:
+        alphabet, sizes = Alphabet(), self.weights_.sum(axis=1)
+        texts, known = alphabet.texts(distinct.paths), alphabet.texts(self.paths_)
+        found = []
+        for block in np.array_split(texts, len(texts) * len(known) // _PAIRS_A_BLOCK + 1):
+            distance = distances(block, known)
+            reach = distance.min(axis=1, keepdims=True)
+            while (short := (distance <= reach) @ sizes < min(self.n_neighbors, sizes.sum())).any():
+                reach[short] += 1
+            # Keller's weights are d^(-2 / (m - 1)).
+            votes = (fuzzy_shares(distance, (self.m + 1) / 2) * (distance <= reach)) @ self.weights_
+            found.append(votes / votes.sum(axis=1, keepdims=True))
+        return np.vstack(found)
+
+
+class PathClassifier(PathEstimator):
+    """The default: a learned weight for each of many medoids, over all of a customer's visits."""
+
+    def __init__(self, n_medoids: int = 200, random_state: int | None = 0) -> None:
+        self.n_medoids = n_medoids
+        self.random_state = random_state
+
+    def _learn(
+        self, distinct: Distinct, counts: np.ndarray, labels: np.ndarray, groups: Any
+    ) -> None:
+        self.paths_ = choose_landmarks(distinct, self.n_medoids, self.random_state)
+        owner, owners = _owners(groups, len(labels))
+        y = np.empty(owners, int)
+        y[owner] = labels
+        if (y[owner] != labels).any():
+            raise InputError("The visits of one group must all have the same label.")
+        x = mean_by_owner(distinct, likeness(distinct, self.paths_), owner, owners)
+        model = LogisticRegression(C=0.5, max_iter=1000, tol=1e-3).fit(x, y)
+        weights = np.c_[model.coef_, model.intercept_].T
+        self.weights_ = np.c_[-weights, weights] / 2 if weights.shape[1] == 1 else weights
+
+    def _score(self, distinct: Distinct) -> np.ndarray:
+        return likeness(distinct, self.paths_) @ self.weights_[:-1] + self.weights_[-1]
+
+    def predict_proba(self, paths: Sequence[Path], groups: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        distinct = Distinct.of(paths)
+        owner, owners = _owners(groups, len(distinct.which))
+        return softmax(
+            mean_by_owner(distinct, self._score(distinct), owner, owners).astype(float), axis=1
+        )
+
+    def predict(self, paths: Sequence[Path], groups: Any = None) -> np.ndarray:
+        best = self.predict_proba(paths, groups).argmax(axis=1)
+        return self.classes_[best]

@@ -1,0 +1,77 @@
+"""Reading visitors back from a job's shards: one shard, or a bounded sample of them all."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+
+from footpath.shared.stays import DECLINED, STATED, attribute_names, with_stays
+from footpath.shared.work import Work
+
+# For each attribute. More labels than this no longer move the scores, but do take memory.
+_LABELLED = 80_000
+_UNLABELLED = 10_000
+
+
+@dataclass
+class Sample:
+    """Frames as in `footpath.shared.stays`, and arrays with a row a visitor."""
+
+    visitors: pl.DataFrame
+    stays: pl.DataFrame
+    arrays: dict[str, np.ndarray]
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        visitors, stays = with_stays(self.visitors[rows].with_columns(row=rows), self.stays)
+        return Sample(visitors, stays, {name: array[rows] for name, array in self.arrays.items()})
+
+
+def read_shard(work: Work, shard: int, *arrays: str) -> Sample:
+    own = {name: work.get_arrays(name, shard)[name] for name in arrays}
+    return Sample(work.read("visitors", shard), work.read("stays", shard), own)
+
+
+def _seen(work: Work) -> pl.LazyFrame:
+    """Every visitor who has a stay, with their `shard` and `row`."""
+    shards = (
+        work.store.scan([work.files.shard("visitors", shard)])
+        .with_row_index("row")
+        .with_columns(shard=shard)
+        for shard in range(work.spec.shards)
+    )
+    return pl.concat(shards).filter(pl.col("visits") > 0)
+
+
+def _gather(work: Work, chosen: pl.DataFrame, arrays: tuple[str, ...]) -> Sample:
+    chosen = chosen.select("shard", "row").with_row_index("place").sort("shard", "row")
+    pieces = [
+        read_shard(work, shard, *arrays).take(chosen.filter(shard=shard)["row"].to_numpy())
+        for shard in range(work.spec.shards)
+    ]
+    firsts = accumulate((piece.visitors.height for piece in pieces), initial=0)
+    joined = Sample(
+        pl.concat(piece.visitors for piece in pieces),
+        pl.concat(piece.stays.with_columns(pl.col("row") + next(firsts)) for piece in pieces),
+        {name: np.vstack([piece.arrays[name] for piece in pieces]) for name in arrays},
+    )
+    del pieces
+    return joined.take(chosen["place"].arg_sort().to_numpy())
+
+
+def read_sample(work: Work, limit: int) -> Sample:
+    """The first visitors by fingerprint: a sample that no secret or sharding can change."""
+    order = "fingerprint"
+    return _gather(
+        work, _seen(work).select("shard", "row", order).sort(order).head(limit).collect(), ()
+    )
+
+
+def read_training_sample(work: Work, *arrays: str) -> Sample:
+    """Labelled customers, and some others to show which features occur, in order of `lot`."""
+    seen = _seen(work).sort("lot", "fingerprint").collect()
+    wanted = pl.int_range(pl.len()) < _UNLABELLED
+    for name in attribute_names(seen):
+        is_label = (pl.col(STATED + name) != DECLINED).fill_null(False)
+        wanted |= is_label & (is_label.cum_sum() <= _LABELLED)
+    return _gather(work, seen.filter(wanted), arrays)
