@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from footpath.attribute_classifier.calibration import calibrated, cross_calibrate
-from footpath.attribute_classifier.features import LINEAR_ONLY, TREES_ONLY
+from footpath.attribute_classifier.features import LINEAR_ONLY, TREES_ONLY, is_plain
 from footpath.attribute_classifier.linear import Model, fit_linear, linear_scores
 from footpath.attribute_classifier.nonlinear import (
     fit_networks,
@@ -24,18 +24,27 @@ from footpath.shared.errors import InputError
 from footpath.shared.labels import FOLDS, cross_validate
 
 _NONLINEAR_ROWS = 20_000
-_SCORERS = {"linear": linear_scores, "trees": tree_scores, "networks": network_scores}
+_SCORERS = {
+    "linear": linear_scores,
+    "plain": linear_scores,
+    "trees": tree_scores,
+    "networks": network_scores,
+}
 
 
 def fit_blend(x: sparse.csr_array, y: np.ndarray, blocks: np.ndarray, seed: int) -> Model:
     """The members' arrays, as "member.name". Rows must be in no meaningful order."""
     trees_only, linear_only = np.isin(blocks, TREES_ONLY), np.isin(blocks, LINEAR_ONLY)
     reads = {"linear": ~trees_only, "trees": ~linear_only, "networks": ~trees_only & ~linear_only}
+    is_kept = linear_only | np.array([is_plain(name) for name in blocks])
+    reads["plain"] = is_kept if is_kept.any() else reads["linear"]
     block = np.unique(blocks[reads["linear"]], return_inverse=True)[1]
     # The first rows, and one of each class in case those lack it.
     some = np.union1d(np.arange(min(len(y), _NONLINEAR_ROWS)), np.unique(y, return_index=True)[1])
     members = {
         "linear": fit_linear(x[:, reads["linear"]], y, block),
+        # One penalty for all, which errs differently from the learned ones.
+        "plain": fit_linear(x[:, reads["plain"]], y, np.zeros(reads["plain"].sum(), int)),
         "trees": fit_trees(x[some][:, reads["trees"]], y[some], seed),
         "networks": fit_networks(x[some][:, reads["networks"]], y[some], seed),
     }
@@ -57,8 +66,8 @@ def blend_scores(model: Model, x: sparse.csr_array) -> np.ndarray:
 
 def first_weights(labels: int) -> np.ndarray:
     """Trees and networks need more labels than a linear model to earn their place."""
-    nonlinear = 0.8 * labels / (labels + 1500)
-    return np.array([1 - nonlinear, nonlinear * 0.55, nonlinear * 0.45])
+    nonlinear = 0.7 * labels / (labels + 1500)
+    return np.array([1 - 1.4 * nonlinear, *nonlinear * np.array([0.4, 0.55, 0.45])])
 
 
 class AttributeClassifier(ClassifierMixin, BaseEstimator):

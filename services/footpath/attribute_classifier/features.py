@@ -36,6 +36,11 @@ TREES_ONLY = (
 )
 
 
+def is_plain(block: str) -> bool:
+    """Whether it holds logs of counts or times, which are all on one scale."""
+    return block.startswith(("minutes", "seen", "hours", "arrivals")) or " and " in block
+
+
 @dataclass
 class Visitors:
     """Stays, and what the pattern and path services found: (visitor, pattern or landmark)."""

@@ -24,7 +24,11 @@ def _priors(
     filled, blocks = np.bincount(x.indices, minlength=x.shape[1]), block.max() + 1
     order = np.lexsort((-filled, block))
     rank = np.arange(len(order)) - np.searchsorted(block[order], block[order])
-    kept = order[np.argsort(rank, kind="stable")[: min(_DENSE_COLUMNS, 2 * x.shape[0] + blocks)]]
+    kept = order[
+        np.argsort(rank, kind="stable")[
+            : min(_DENSE_COLUMNS, 500 * blocks, 2 * x.shape[0] + blocks)
+        ]
+    ]
     dense, block = x[:, kept].toarray(), block[kept]
     dense -= dense.mean(axis=0)
     n, classes = targets.shape

@@ -11,7 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from footpath.attribute_classifier.linear import Model
 
 _COLUMNS = 600
-_NETWORKS, _UNITS, _EPOCHS = 3, 128, 4
+_NETWORKS, _UNITS, _EPOCHS = 3, 160, 4
 # Visitors times trees, over all classes.
 _TREE_WORK = 4_000_000
 
@@ -66,7 +66,7 @@ def fit_networks(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
     networks, batch = [], int(np.clip(len(y) // 22, min(len(y), 16), 500))
     for number in range(_NETWORKS):
         rng = np.random.RandomState([seed, number])
-        network = MLPClassifier((_UNITS,), alpha=0.0015 * batch, batch_size=batch, random_state=rng)
+        network = MLPClassifier((_UNITS,), alpha=0.001 * batch, batch_size=batch, random_state=rng)
         for _ in range(_EPOCHS):
             network.partial_fit(dense, y, classes=np.unique(y))
         networks.append(network)

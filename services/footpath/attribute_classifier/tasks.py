@@ -58,7 +58,8 @@ def train_models(work: Work) -> Output:
                 arrays["models"][str(number)], facts = train(labels, evidence, method, given, spec)
                 comparison[name][method] = {key: facts[key] for key in _COMPARED}
                 report[name] |= facts
-        if not report[name]["reason"] and not spec.compare:
+        is_telling = not report[name]["reason"] or spec.settings.model.method == "svm"
+        if name in learnable and is_telling and not spec.compare:
             report[name] |= explain(labels, evidence, spec)
     if spec.compare:
         return {"comparison": comparison}

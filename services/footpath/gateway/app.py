@@ -8,7 +8,7 @@ from fastapi import FastAPI
 
 from footpath.gateway.pipeline.coordinator import Coordinator
 from footpath.gateway.problems import handle_errors
-from footpath.gateway.routes import health, jobs, keys, predictions, results, uploads, venues
+from footpath.gateway.routes import feeds, health, jobs, keys, predictions, results, uploads, venues
 from footpath.shared.runtime import get_runtime
 
 
@@ -32,6 +32,7 @@ def create_app() -> FastAPI:
     )
     handle_errors(app)
     # Routes are tried in order, so the most frequent come first.
-    for module in (predictions, jobs, uploads, venues, results, keys, health):
+    for module in (predictions, jobs, uploads, venues, results, keys, feeds, health):
         app.include_router(module.router)
+    app.include_router(feeds.vendors_router)
     return app

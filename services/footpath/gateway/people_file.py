@@ -41,11 +41,11 @@ def read_people(
     A `partial` file updates customers, so it may lack devices and attributes.
     """
     try:
-        table = read_table(content, Fields(_NAMES, ("device",)))
+        table = read_table(content, Fields(_NAMES, ("device",)), MAX_PEOPLE_BYTES)
     except MissingColumnError:
         if not partial:
             raise
-        table = read_table(content, Fields(_NAMES, ("customer_id",)))
+        table = read_table(content, Fields(_NAMES, ("customer_id",)), MAX_PEOPLE_BYTES)
     stated, notes = _attributes(table, attributes, partial)
     rows = table.cells.select("line", table.field("device"), table.field("customer_id"))
     rows = rows.with_columns(pl.when(~is_blank(pl.col("device"))).then("device"))

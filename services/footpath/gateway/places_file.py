@@ -20,7 +20,7 @@ _REQUIRED = ("sensor", "place", "category")
 
 
 def read_places(content: bytes) -> Places:
-    table = read_table(content, Fields(_NAMES, _REQUIRED))
+    table = read_table(content, Fields(_NAMES, _REQUIRED), MAX_PLACES_BYTES)
     rows = table.cells.select("line", *map(table.field, _NAMES))
     if rows.height > MAX_SENSORS:
         raise TooLargeError(f"The file has {rows.height:,} rows; the limit is {MAX_SENSORS:,}.")

@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator
 import sqlalchemy as sa
 from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
 
-from footpath.gateway.jobs import add_job
+from footpath.gateway.jobs import add_job, end_job
 from footpath.gateway.pipeline.wake import wake
+from footpath.gateway.storage.purges import record_purge, scrub
 from footpath.gateway.venues import lock_venue, settings_of
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, NotFoundError
@@ -17,7 +18,6 @@ from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import Upload
 from footpath.shared.tables import uploads
 
-MAX_UPLOAD_BYTES = 20 << 30
 _WRITE_BYTES = 4 << 20
 
 
@@ -74,3 +74,14 @@ def list_uploads(database: Database, venue: Row, before: str | None, limit: int)
     return [
         _describe(row) for row in database.all(query.order_by(uploads.c.id.desc()).limit(limit))
     ]
+
+
+def withdraw_upload(runtime: Runtime, venue: Row, upload_id: str) -> None:
+    find_upload(runtime.database, venue, upload_id)
+    with runtime.database.transaction() as connection:
+        lock_venue(connection, venue.id)
+        end_job(connection, upload_id, "cancelled")
+        connection.execute(uploads.update().filter_by(id=upload_id).values(status="withdrawn"))
+        record_purge(connection, venue.id, "upload", [upload_id])
+    runtime.store.delete_folder(JobFiles(venue.id, upload_id).work)
+    scrub(runtime, venue.id)

@@ -20,11 +20,10 @@ from footpath.shared.reading.cells import (
     tidy,
 )
 from footpath.shared.reading.header import DEVICE_NAMES, SENSOR_NAMES, Fields
-from footpath.shared.sightings import SCHEMA, signal_counts
+from footpath.shared.sightings import MAX_ID_LENGTH, SCHEMA, signal_counts
 from footpath.shared.stays import DAY_US, SECOND_US
 from footpath.shared.venue import Columns, DateOrder
 
-MAX_ID_LENGTH = 256
 MAX_INTERVAL_DAYS = 366
 _NAMES = {
     "device": DEVICE_NAMES,
@@ -124,6 +123,8 @@ def clean(
     }
     if "randomized" in cells:
         columns["random"] |= cells.select(flags(pl.col("randomized"))).to_series().fill_null(False)
+    if "trigger" in cells:
+        columns["trigger"] = cells["trigger"]
     if "rssi" in cells:
         columns["rssi"] = _signals(cells["rssi"], faults)
     frame = pl.DataFrame(columns).with_columns(upload=pl.lit(upload_id, pl.Categorical))

@@ -1,24 +1,71 @@
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import islice
+
+import polars as pl
 from celery import shared_task
 
+from footpath.ingest import text_files
+from footpath.ingest.files import read_cells, settle_date_order
 from footpath.ingest.rows import clean, sighting_fields
-from footpath.ingest.text_files import read_text
 from footpath.shared.messages import IngestOutput, IngestRequest, IngestSummary
-from footpath.shared.sightings import write_part
+from footpath.shared.reading.containers import kind_of, unpacked
+from footpath.shared.sightings import MAX_UPLOAD_BYTES, write_part
+from footpath.shared.venue import DateOrder
 from footpath.shared.work import LeasedTask, Output, Work
+
+_GLANCE_BYTES = 1 << 16
+
+
+def _store(
+    work: Work, blocks: Iterable[pl.DataFrame], date_order: DateOrder | None
+) -> IngestOutput:
+    sensor, pseudonyms = work.job.request["sensor"], work.runtime.pseudonyms(work.job.venue_id)
+    summaries, parts = [], []
+    for cells in blocks:
+        sightings, summary = clean(cells, pseudonyms, work.job.id, sensor, date_order)
+        summaries.append(summary)
+        if sightings.height:
+            parts.append(write_part(work.store, work.job.venue_id, sightings))
+    return IngestOutput(summary=IngestSummary.total(summaries), parts=parts)
 
 
 @shared_task(base=LeasedTask, name="ingest.read")
 def read(work: Work) -> Output:
-    request = IngestRequest.model_validate(work.job.request)
-    pseudonyms = work.runtime.pseudonyms(work.job.venue_id)
-    fields = sighting_fields(request.columns)
-    summaries, parts = [], []
+    """Read an upload or, if it is a large text file, cut it into pieces for other tasks."""
+    columns, piece_bytes = (
+        IngestRequest(**work.job.request).columns,
+        work.runtime.settings.piece_bytes,
+    )
+    fields, order = sighting_fields(columns), columns.date_order
+    with ExitStack() as opened:
+        raw = opened.enter_context(work.store.reader(work.files.raw))
+        file = opened.enter_context(unpacked(raw, MAX_UPLOAD_BYTES))
+        if (kind := kind_of(file)) == "text":
+            file = opened.enter_context(text_files.with_plain_lines(file))
+
+        def blocks() -> Iterator[pl.DataFrame]:
+            return read_cells(file, kind, fields, piece_bytes)
+
+        pieces = text_files.cut(file, fields, piece_bytes) if kind == "text" and file is raw else []
+        if len(pieces) > 1:
+            glance = pieces[0].model_copy(update={"end": pieces[0].start + _GLANCE_BYTES})
+            order = order or settle_date_order(text_files.read_piece(file, glance), blocks)
+            return IngestOutput(
+                pieces=[{"piece": piece.model_dump(), "date_order": order} for piece in pieces],
+                lines=pieces[0].dialect.lines_before_data + 1,
+            ).model_dump()
+        first = list(islice(blocks(), 2))
+        if len(first) < 2:
+            return _store(work, first, order).model_dump()
+        order = order or settle_date_order(first[0], blocks)
+        del first
+        return _store(work, blocks(), order).model_dump()
+
+
+@shared_task(base=LeasedTask, name="ingest.read_piece")
+def read_piece(work: Work) -> Output:
     with work.store.reader(work.files.raw) as file:
-        for cells in read_text(file, fields, work.runtime.settings.piece_bytes):
-            sightings, summary = clean(
-                cells, pseudonyms, work.job.id, request.sensor, request.columns.date_order
-            )
-            summaries.append(summary)
-            if sightings.height:
-                parts.append(write_part(work.store, work.job.venue_id, sightings))
-    return IngestOutput(summary=IngestSummary.total(summaries), parts=parts).model_dump()
+        cells = text_files.read_piece(file, text_files.Piece(**work.arguments["piece"]))
+    output = _store(work, [cells], work.arguments["date_order"])
+    return output.model_copy(update={"lines": cells["line"][-1] + 1}).model_dump()

@@ -1,10 +1,13 @@
-"""Reading a delimited sightings file a block at a time."""
+"""A delimited sightings file, cut into pieces that can be read apart."""
 
 import io
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import polars as pl
+from pydantic import BaseModel
 
 from footpath.ingest.rows import name_fields
 from footpath.shared.reading import delimited
@@ -13,18 +16,79 @@ from footpath.shared.reading.header import Fields
 _HEAD_BYTES = 1 << 20
 
 
-def read_text(file: IO[bytes], fields: Fields, block_bytes: int) -> Iterator[pl.DataFrame]:
-    encoding = delimited.encoding_of(b"".join(file.readlines(_HEAD_BYTES)))
+class Piece(BaseModel):
+    start: int
+    end: int
+    dialect: delimited.Dialect
+    columns: dict[str, list[int]]
+    # None if the file starts in plain ASCII, which leaves it open.
+    encoding: str | None
+
+
+def _head(file: IO[bytes]) -> bytes:
+    """The first whole lines."""
+    head = file.read(_HEAD_BYTES)
     file.seek(0)
-    text = io.TextIOWrapper(file, encoding, errors="replace")
-    dialect, header = delimited.sniff(text.read(_HEAD_BYTES), fields)
-    columns = fields.match(header)
-    positions = sorted({position for found in columns.values() for position in found})
-    text.seek(0)
+    if len(head) < _HEAD_BYTES or b"\0" in head:
+        return head
+    return head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
+
+
+@contextmanager
+def with_plain_lines(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The file itself, or a copy in UTF-8 if its lines do not end in the byte for a line feed."""
+    head = _head(file)
+    encoding = delimited.encoding_of(head)
+    if not encoding.startswith("utf_16") and (b"\n" in head or b"\r" not in head):
+        yield file
+        return
+    with tempfile.TemporaryFile() as copy:
+        text = io.TextIOWrapper(file, encoding, errors="replace")
+        while block := text.read(_HEAD_BYTES):
+            copy.write(block.encode())
+        text.detach()
+        copy.seek(0)
+        yield copy
+
+
+def cut(file: IO[bytes], fields: Fields, piece_bytes: int) -> list[Piece]:
+    head = _head(file)
+    encoding = delimited.encoding_of(head)
+    dialect, header = delimited.sniff(head.decode(encoding, "replace"), fields)
+    file.seek(3 * head.startswith(b"\xef\xbb\xbf"))
     for _ in range(dialect.lines_before_data):
-        text.readline()
-    line = dialect.lines_before_data + 1
-    while block := (text.read(block_bytes) + text.readline()).encode():
-        cells = delimited.read_cells(block, dialect, positions)
-        yield name_fields(cells.with_columns(pl.col("line") + line), columns)
-        line += delimited.count_lines(block)
+        delimited.whole_lines(file, 0)
+    start, size, pieces = file.tell(), file.seek(0, io.SEEK_END), []
+    separator = dialect.separator.encode()
+    step = (size - start) // ((size - start) // piece_bytes + 1) + 1
+    while start < size:
+        file.seek(min(start + step, size))
+        delimited.whole_lines(file, 0)
+        # Stop before a line that is as wide as a record, so as not to cut a quoted cell in two.
+        for _ in range(100):
+            line = delimited.whole_lines(file, 0)
+            if line.count(separator) >= dialect.width - 1:
+                file.seek(-len(line), io.SEEK_CUR)
+                break
+        known = None if head.isascii() else encoding
+        pieces.append(
+            Piece(
+                start=start,
+                end=file.tell(),
+                dialect=dialect,
+                columns=fields.match(header),
+                encoding=known,
+            )
+        )
+        start = file.tell()
+    return pieces
+
+
+def read_piece(file: IO[bytes], piece: Piece) -> pl.DataFrame:
+    """`line` counts from 0 within the piece, and the last row is on its last line."""
+    file.seek(piece.start)
+    block = file.read(piece.end - piece.start)
+    if not block.isascii():
+        block = block.decode(piece.encoding or delimited.encoding_of(block), "replace").encode()
+    positions = sorted({position for found in piece.columns.values() for position in found})
+    return name_fields(delimited.read_cells(block, piece.dialect, positions), piece.columns)

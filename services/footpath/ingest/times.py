@@ -4,11 +4,10 @@ import polars as pl
 
 from footpath.shared.errors import InputError
 from footpath.shared.reading.cells import ROUNDED_NUMBER, numbers
+from footpath.shared.sightings import FIRST_SECOND, LAST_SECOND
 from footpath.shared.stays import MINUTE_US, SECOND_US
 from footpath.shared.venue import DateOrder
 
-# From 1973 to 2100. Within it, a number's size tells its unit.
-_FIRST_SECOND, _LAST_SECOND = 10**8, 4_102_444_800
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _ISO = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _COMMON = (*_ISO, *(f"{form}%#z" for form in _ISO))
@@ -21,10 +20,6 @@ _SPELLED = (
     r"(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?$"
 )
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)[t_ -]?([0-2]\d)([0-5]\d)([0-5]\d)"
-
-
-class UnclearDatesError(InputError):
-    pass
 
 
 def read_times(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
@@ -46,7 +41,7 @@ def read_times(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
 
 
 def _checked(times: pl.DataFrame) -> pl.DataFrame:
-    sound = pl.col("us").is_between(_FIRST_SECOND * SECOND_US, _LAST_SECOND * SECOND_US)
+    sound = pl.col("us").is_between(FIRST_SECOND * SECOND_US, LAST_SECOND * SECOND_US)
     return times.select(pl.when(sound).then("us"), pl.col("local").fill_null(False))
 
 
@@ -70,11 +65,11 @@ def _parse(cells: pl.Series, form: str) -> pl.Series:
 def _from_unix(values: pl.Series) -> pl.Series:
     """Seconds, milliseconds, microseconds or nanoseconds."""
     low, high = values.to_frame("v").select(low=pl.min("v"), high=pl.max("v")).row(0)
-    if values.dtype.is_integer() and low and low >= _FIRST_SECOND and high <= _LAST_SECOND:
+    if values.dtype.is_integer() and low and low >= FIRST_SECOND and high <= LAST_SECOND:
         return values.cast(pl.Int64) * SECOND_US
     value = pl.col("v").cast(pl.Float64)
     in_unit = [
-        pl.when(value.is_between(_FIRST_SECOND * float(unit), _LAST_SECOND * float(unit))).then(
+        pl.when(value.is_between(FIRST_SECOND * float(unit), LAST_SECOND * float(unit))).then(
             value * (SECOND_US / unit)
         )
         for unit in (1, 10**3, 10**6, 10**9)
@@ -106,10 +101,16 @@ def _evident_order() -> pl.Expr:
     )
 
 
+def has_open_order(cells: pl.Series) -> bool:
+    return (
+        _parts(cells).select((pl.col("a").is_not_null() & _evident_order().is_null()).any()).item()
+    )
+
+
 def find_order(cells: pl.Series) -> DateOrder | None:
     """The order of dates like 01/02/2026, or None if there are none.
 
-    Raises UnclearDatesError if these dates could be read in more than one way.
+    Raises InputError if these dates could be read in more than one way.
     """
     dates = _parts(cells).with_columns(text=cells)
     dates = dates.filter(pl.col("a").is_not_null() & _evident_order().is_null())
@@ -125,7 +126,7 @@ def find_order(cells: pl.Series) -> DateOrder | None:
         return "dmy" if day_first else "mdy"
     if not short and not day_first and dotted:
         return "dmy"
-    raise UnclearDatesError(
+    raise InputError(
         f"Dates like {dates['text'].min()!r} can be read in more than one order. Say which in "
         'venue.toml, as "dmy", "mdy" or "ymd":\n[columns]\ndate_order = "dmy"'
     )

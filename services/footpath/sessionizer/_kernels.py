@@ -10,11 +10,11 @@ from numba import njit
 from footpath.shared.stays import DAY_US, HOUR_US, SECOND_US
 
 _FLOOR_DBM = -88.0
-_MOVE_DB = 18.0
+_MOVE_DB = 44.0
 # The least that the loudest sensor of a probe earns, however faint. Two such probes pay for a
 # move. With no signal a sighting earns a little less, so that any known signal beats it.
-_FAINT_DB = 10.0
-_UNKNOWN_DB = 9.5
+_FAINT_DB = 23.0
+_UNKNOWN_DB = 22.5
 
 
 @njit(cache=True, nogil=True)

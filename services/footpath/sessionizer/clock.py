@@ -1,7 +1,8 @@
-"""Placing times that were written without an offset in the venue's zone."""
+"""When sightings happened: local times as instants, and entries with their exits."""
 
 import polars as pl
 
+from footpath.shared.sightings import ENTER, EXIT
 from footpath.shared.stays import DAY_US, MINUTE_US
 
 _QUARTER_US = 15 * MINUTE_US
@@ -45,3 +46,22 @@ def resolve_times(sightings: pl.DataFrame, zone: str) -> tuple[pl.DataFrame, int
     end = pl.coalesce("end_us", pl.col("time_us") + pl.col("dwell_us"))
     sightings = sightings.with_columns(end_us=end.clip(lower_bound=pl.col("time_us")))
     return sightings.drop("time_is_local", "end_is_local", "dwell_us"), unclear
+
+
+def pair_triggers(sightings: pl.DataFrame) -> pl.DataFrame:
+    """An entry to a zone and the exit within a day become an interval. The rest are points."""
+    is_event = sightings["trigger"].is_not_null()
+    if not is_event.any():
+        return sightings
+    leaves = pl.col("time_us").shift(-1)
+    opens = pl.all_horizontal(
+        pl.col("trigger") == ENTER,
+        pl.col("trigger").shift(-1) == EXIT,
+        leaves - pl.col("time_us") <= DAY_US,
+        *(pl.col(name) == pl.col(name).shift(-1) for name in ("device", "sensor")),
+    ).fill_null(False)
+    events = sightings.filter(is_event).sort("device", "sensor", "time_us", "trigger")
+    paired = events.with_columns(end_us=pl.when(opens).then(leaves)).filter(
+        ~opens.shift(fill_value=False)
+    )
+    return pl.concat([sightings.filter(~is_event), paired])

@@ -51,7 +51,7 @@ def _repeats(
 ) -> np.ndarray:
     sensor = as_array(sightings["sensor"], np.uint32)
     repeats = _kernels.possible_repeats(order, offsets, start, sensor, int(sensor.max()) + 1)
-    row = pl.struct("device", "sensor", "time_us", "end_us", "rssi")
+    row = pl.struct("device", "sensor", "time_us", "end_us", "rssi", "trigger")
     if repeats.any():
         repeats[repeats] = sightings.filter(repeats).select(~row.is_first_distinct()).to_series()
     return repeats

@@ -1,17 +1,19 @@
 import polars as pl
 from celery import shared_task
 
+from footpath.sessionizer.figures import tally_figures
 from footpath.sessionizer.visitors import find_sessions, for_later_stages
-from footpath.shared.layout import new_key
-from footpath.shared.messages import Part
-from footpath.shared.sightings import in_shard, scan_sightings
+from footpath.shared.sightings import in_shard, read_sightings, write_stays
 from footpath.shared.stays import PUBLISHED_STAYS
+from footpath.shared.tables import parts
 from footpath.shared.work import LeasedTask, Output, Work
 
 
-def _own_sightings(work: Work) -> pl.LazyFrame:
-    stored = scan_sightings(work.runtime, work.job.venue_id, work.spec.last_part)
-    return stored.filter(in_shard(work.shard, work.spec.shards)).drop("upload")
+def _sightings(work: Work, wanted: pl.Expr) -> pl.DataFrame:
+    mine = in_shard(work.shard, work.spec.shards) & wanted
+    return read_sightings(
+        work.runtime, work.job.venue_id, mine, parts.c.number <= work.spec.last_part
+    )
 
 
 def _strays(work: Work) -> pl.DataFrame:
@@ -24,8 +26,9 @@ def _strays(work: Work) -> pl.DataFrame:
 @shared_task(base=LeasedTask, name="sessionizer.route")
 def route(work: Work) -> Output:
     """Set aside the sightings that other shards need to make one visitor of a customer."""
-    moved = _own_sightings(work).join(_strays(work).lazy(), "device").sort("home")
-    work.write("moved", work.shard, moved.collect())
+    strays = _strays(work)
+    moved = _sightings(work, pl.col("device").is_in(strays["device"].implode()))
+    work.write("moved", work.shard, moved.join(strays, "device").sort("home"))
     return {}
 
 
@@ -33,18 +36,19 @@ def route(work: Work) -> Output:
 def find_stays(work: Work) -> Output:
     spec = work.spec
     at_home = pl.col("home") == work.shard
-    sightings = _own_sightings(work)
+    sightings = _sightings(work, pl.lit(True))
     if spec.routed:
         moved = work.store.scan([work.files.shard("moved", shard) for shard in range(spec.shards)])
         staying = sightings.filter(~pl.col("device").is_in(_strays(work)["device"].implode()))
-        sightings = pl.concat([staying, moved.filter(at_home).drop("home")])
+        sightings = pl.concat([staying, moved.filter(at_home).drop("home").collect()])
     people = work.store.scan([spec.people_key]).filter(at_home).drop("home").collect()
-    sessions = find_sessions(sightings.collect(), people, spec.places, spec.settings)
+    sessions = find_sessions(sightings, people, spec)
     visitors, stays = for_later_stages(
         sessions.visitors, sessions.stays, spec.places, spec.settings
     )
     work.write("visitors", work.shard, visitors)
     work.write("stays", work.shard, stays)
+    work.write("figures", work.shard, tally_figures(stays, sessions.heard, spec))
     seen, predicted = pl.col("visits") > 0, pl.col("customer_id").is_not_null()
     totals = visitors.select(
         visitors=seen.sum(),
@@ -62,7 +66,4 @@ def _published(work: Work, visitors: pl.DataFrame, stays: pl.DataFrame) -> Outpu
         return None
     owners = visitors.select("visitor", "customer_id", "fingerprint")[stays["row"]]
     frame = stays.hstack(owners).select(PUBLISHED_STAYS.names()).cast(PUBLISHED_STAYS)
-    key = new_key(work.job.venue_id, "stays")
-    work.store.put_frame(key, frame)
-    first, last = frame.select(pl.min("start_us"), pl.max("end_us")).row(0)
-    return Part(key=key, rows=frame.height, first_time_us=first, last_time_us=last).model_dump()
+    return write_stays(work.store, work.job.venue_id, frame).model_dump()

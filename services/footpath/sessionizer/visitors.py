@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from footpath.sessionizer.clock import resolve_times
+from footpath.sessionizer.clock import pair_triggers, resolve_times
 from footpath.sessionizer.rules import apply_rules
 from footpath.sessionizer.stays import find_stays, number_visits, signal_dbm
+from footpath.shared.messages import AnalysisSpec
 from footpath.shared.places import Places, sensor_keys
 from footpath.shared.pseudonyms import as_text
-from footpath.shared.stays import STATED, with_stays
+from footpath.shared.stays import DAY_US, STATED, wall_clock_us, with_stays
 from footpath.shared.venue import VenueSettings
 
 
@@ -23,11 +24,12 @@ class Sessions:
     visitors: pl.DataFrame
     stays: pl.DataFrame
     counts: dict[str, Any]
+    # Sightings by sensor and day, before any was left out.
+    heard: pl.DataFrame
 
 
-def find_sessions(
-    sightings: pl.DataFrame, people: pl.DataFrame, places: Places, settings: VenueSettings
-) -> Sessions:
+def find_sessions(sightings: pl.DataFrame, people: pl.DataFrame, spec: AnalysisSpec) -> Sessions:
+    places, settings = spec.places, spec.settings
     sightings, unclear = resolve_times(sightings, settings.zone)
     devices = sightings.select(pl.col("device").unique())
     devices = devices.join(people.select("device", "visitor"), "device", "left")
@@ -39,11 +41,18 @@ def find_sessions(
     sensors = sightings["sensor"].unique()
     names = sensors.cast(pl.String).to_list()
     which = _positions(sightings["sensor"].to_physical(), sensors.to_physical())
+    first_spelling = {
+        key: n for n, key in reversed(list(enumerate(sensor_keys(spec.ingested.sensors))))
+    }
     numbered = sightings.with_columns(
         device=_positions(sightings["device"], devices["device"]),
-        sensor=pl.Series(sensor_keys(names), dtype=pl.String).rank("dense").gather(which),
+        sensor=pl.Series(
+            [first_spelling.get(key, 0) for key in sensor_keys(names)], dtype=pl.UInt32
+        ).gather(which),
         place=pl.Series(places.locate(names)).gather(which),
     )
+    day = wall_clock_us(numbered["time_us"].to_numpy(), settings.zone) // DAY_US
+    heard = numbered.select("sensor", day=day).group_by("sensor", "day").len()
     counts: dict[str, Any] = {}
     if numbered.height:
         keep, counts = apply_rules(numbered, devices["visitor"].is_not_null().to_numpy(), settings)
@@ -52,7 +61,7 @@ def find_sessions(
         row=row_of_device.gather(numbered["device"]), signal=signal_dbm(settings.rssi_scale)
     )
     counts.update(rows_kept=numbered.height, times_in_a_clock_change=unclear)
-    return Sessions(visitors, find_stays(numbered, settings), counts)
+    return Sessions(visitors, find_stays(pair_triggers(numbered), settings), counts, heard)
 
 
 def _positions(values: pl.Series, distinct: pl.Series) -> pl.Series:

@@ -70,6 +70,10 @@ class IngestSummary(BaseModel):
 class IngestOutput(BaseModel):
     summary: IngestSummary = IngestSummary()
     parts: list[Part] = []
+    # The arguments of further tasks, if the file was cut up.
+    pieces: list[dict[str, Any]] = []
+    # How far this task moves the line numbers of the next.
+    lines: int = 0
 
 
 class AnalysisRequest(BaseModel):

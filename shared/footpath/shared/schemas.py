@@ -11,6 +11,7 @@ from footpath.shared.venue import Name, Strict, VenueSettings
 VENUE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 MAX_PAGE = 10_000
 Scope = Literal["admin", "ingest", "campaign", "metrics"]
+Vendor = Literal["meraki", "mist", "raddec"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ResultFile = Literal["predictions.csv", "stays.csv", "visits.csv", "report.json", "report.html"]
 
@@ -79,6 +80,24 @@ class Upload(BaseModel):
     rows_unreadable: int = 0
     examples: list[BadRow] = Field([], description="The first unreadable rows.")
     created_at: dt.datetime
+
+
+class FeedSettings(Strict):
+    secret: Name = Field(
+        min_length=8,
+        description="The secret that was set at the vendor.",
+        examples=["long-and-random"],
+    )
+    validator: str = Field(
+        "",
+        pattern="^[A-Za-z0-9_-]{0,200}$",
+        description="For Meraki: the text that its dashboard shows.",
+    )
+
+
+class PushReceipt(BaseModel):
+    sightings: int = Field(examples=[3])
+    unreadable: int
 
 
 class Stage(BaseModel):

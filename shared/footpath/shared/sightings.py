@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import sqlalchemy as sa
 
 from footpath.shared.errors import InputError
 from footpath.shared.layout import new_key
@@ -13,6 +14,12 @@ from footpath.shared.store import Store
 from footpath.shared.tables import parts
 from footpath.shared.venue import VenueSettings
 
+MAX_UPLOAD_BYTES = 20 << 30
+MAX_ID_LENGTH = 256
+# From 1973 to 2100. Within it, a number's size tells its unit.
+FIRST_SECOND, LAST_SECOND = 10**8, 4_102_444_800
+# Triggers. Entering a zone and then leaving it make one interval.
+ENTER, EXIT = 1, 2
 # Times, signals and flags stay as written, so that the settings that read them can change later.
 # A local time had no offset: it is what the venue's clocks showed.
 SCHEMA = pl.Schema(
@@ -26,6 +33,7 @@ SCHEMA = pl.Schema(
         "dwell_us": pl.Int64(),
         "rssi": pl.Float32(),
         "random": pl.Boolean(),
+        "trigger": pl.Int8(),
         "upload": pl.Categorical(),
     }
 )
@@ -34,6 +42,7 @@ SCHEMA = pl.Schema(
 _BUCKET_SHIFT = 48
 _BUCKETS = 1 << 16
 _ROW_GROUP = 1 << 16
+_PARTS_A_READ = 32
 
 
 def shard_of(pseudonyms: np.ndarray, shards: int) -> np.ndarray:
@@ -53,6 +62,13 @@ def write_part(store: Store, venue_id: str, sightings: pl.DataFrame) -> Part:
         first=pl.min("time_us"), last=pl.max_horizontal(pl.max("time_us"), pl.max("end_us"))
     ).row(0)
     return Part(key=key, rows=sightings.height, first_time_us=first, last_time_us=last)
+
+
+def write_stays(store: Store, venue_id: str, stays: pl.DataFrame) -> Part:
+    key = new_key(venue_id, "stays")
+    store.put_frame(key, stays)
+    first, last = stays.select(pl.min("start_us"), pl.max("end_us")).row(0)
+    return Part(key=key, rows=stays.height, first_time_us=first, last_time_us=last)
 
 
 def is_known_signal(rssi: pl.Expr) -> pl.Expr:
@@ -83,11 +99,21 @@ def check_readable(summary: IngestSummary, settings: VenueSettings) -> None:
         )
 
 
-def scan_sightings(runtime: Runtime, venue_id: str, last_part: int) -> pl.LazyFrame:
-    wanted = (
-        parts.c.venue_id == venue_id,
-        parts.c.kind == "sightings",
-        parts.c.number <= last_part,
-    )
-    keys = [part.key for part in runtime.database.all(parts.select().where(*wanted))]
-    return runtime.store.scan(keys) if keys else SCHEMA.to_frame(eager=False)
+def read_sightings(
+    runtime: Runtime, venue_id: str, wanted: pl.Expr, *which: sa.ColumnElement[bool]
+) -> pl.DataFrame:
+    """The `wanted` rows of some parts. A part may be replaced meanwhile, under the same number."""
+    listed = parts.select().filter_by(venue_id=venue_id, kind="sightings").where(*which)
+    listed = listed.order_by(parts.c.number).limit(_PARTS_A_READ)
+    frames, done = [SCHEMA.to_frame()], 0
+    while batch := runtime.database.all(listed.where(parts.c.number > done)):
+        try:
+            frames.append(
+                runtime.store.read([part.key for part in batch], lambda rows: rows.filter(wanted))
+            )
+            done = batch[-1].number
+        except FileNotFoundError:
+            now = runtime.database.all(listed.where(parts.c.number > done))
+            if {part.key for part in batch} <= {part.key for part in now}:
+                raise
+    return pl.concat(frames).drop("upload")

@@ -17,6 +17,8 @@ SECOND_US = 1_000_000
 MINUTE_US = 60 * SECOND_US
 HOUR_US = 60 * MINUTE_US
 DAY_US = 24 * HOUR_US
+# Where the bins of visits' lengths start.
+VISIT_MINUTES = (0, 5, 15, 30, 45, 60, 90, 120, 180, 240)
 STATED = "stated:"
 DECLINED = "prefer not to say"
 # Stays as they are published, a visitor's together.

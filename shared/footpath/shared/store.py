@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import reduce
 from pathlib import Path
@@ -59,8 +59,20 @@ class Store(ABC):
         )
         self.put(key, buffer.getbuffer())
 
+    def read(
+        self, keys: Sequence[str], query: Callable[[pl.LazyFrame], pl.LazyFrame] = pl.LazyFrame.lazy
+    ) -> pl.DataFrame:
+        """The result of a query on Parquet objects. Raises FileNotFoundError if one is gone."""
+        try:
+            return query(self.scan(keys)).collect()
+        except (OSError, pl.exceptions.PolarsError):
+            # How polars reports a missing object depends on the store.
+            for key in keys:
+                self.reader(key).close()
+            raise
+
     def get_frame(self, key: str) -> pl.DataFrame:
-        return self.scan([key]).collect()
+        return self.read([key])
 
     def put_json(self, key: str, value: Any) -> None:
         self.put(key, json.dumps(value, allow_nan=False, ensure_ascii=False).encode())

@@ -58,6 +58,10 @@ venues = Table(
     Column("people", JSON),
     Column("result_job_id", Text),
     _counter("last_part"),
+    # The last part that the published job read, and the last that fresh scoring did.
+    _counter("analysed_part"),
+    _counter("scored_part"),
+    _counter("last_purge"),
     _counter("last_change"),
     # The last change whose tombstone has expired.
     _counter("forgotten_change"),
@@ -87,6 +91,37 @@ parts = Table(
     Column("rows", BigInteger, nullable=False),
     Column("first_time_us", BigInteger, nullable=False),
     Column("last_time_us", BigInteger, nullable=False),
+    _counter("clean_to"),
+)
+
+purges = Table(
+    "purges",
+    metadata,
+    _owner("venue", primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("value", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+)
+
+feeds = Table(
+    "feeds",
+    metadata,
+    _owner("venue", primary_key=True),
+    Column("vendor", Text, primary_key=True),
+    # Not a hash, since Mist's signatures are checked with the secret itself.
+    Column("secret", Text, nullable=False),
+    Column("validator", Text, nullable=False),
+)
+
+# Pseudonymised sightings that wait to be written to a part.
+pushes = Table(
+    "pushes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner("venue"),
+    Column("vendor", Text, nullable=False),
+    Column("rows", JSON, nullable=False),
+    Column("unreadable", Integer, nullable=False),
 )
 
 jobs = Table(

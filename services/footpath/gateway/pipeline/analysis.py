@@ -5,6 +5,7 @@ import math
 import polars as pl
 import sqlalchemy as sa
 
+from footpath.gateway.feeds import flush_pushes
 from footpath.gateway.jobs import FIRST_STEP
 from footpath.gateway.people import people_of
 from footpath.gateway.people_file import attribute_name
@@ -26,6 +27,7 @@ def _start(state: State) -> Next:
     runtime, job = state.runtime, state.job
     _wait_for_turn(runtime.database, job)
     _check_refusals(runtime.database, job)
+    flush_pushes(runtime, job.venue_id)
     with runtime.database.snapshot() as connection:
         venue = connection.execute(venues.select().where(venues.c.id == job.venue_id)).one()
         taken = (uploads.c.venue_id == venue.id, uploads.c.status == "ingested")

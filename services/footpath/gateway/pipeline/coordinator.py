@@ -1,15 +1,17 @@
 """The loop that moves jobs on. It keeps nothing but the database, so any gateway can run it."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
 
 from footpath.gateway.jobs import FIRST_STEP, end_job
 from footpath.gateway.pipeline import analysis, ingestion
+from footpath.gateway.pipeline.chores import CHORES
 from footpath.gateway.pipeline.dispatch import UNFINISHED, dispatch
 from footpath.gateway.pipeline.steps import DONE, Next, NotYet, State
 from footpath.gateway.pipeline.wake import wake
@@ -38,7 +40,9 @@ class Coordinator:
         self._stopping = threading.Event()
         self._loop = threading.Thread(target=self._run, name="coordinator", daemon=True)
         self._pool = ThreadPoolExecutor(4, "step")
-        self._busy: dict[str, Future[None]] = {}
+        self._chore_pool = ThreadPoolExecutor(len(CHORES), "chore")
+        self._chores_due = dict.fromkeys(CHORES, 0.0)
+        self._busy: set[str] = set()
         # For a job whose step could not be taken: (when to try again, failures so far).
         self._held: dict[str, tuple[float, int]] = {}
 
@@ -50,6 +54,7 @@ class Coordinator:
         wake.set()
         self._loop.join()
         self._pool.shutdown(cancel_futures=True)
+        self._chore_pool.shutdown()
 
     def _run(self) -> None:
         last, changed_at = None, 0.0
@@ -67,21 +72,29 @@ class Coordinator:
             wake.wait(min(max((time.monotonic() - changed_at) / 20, _SHORTEST_WAIT), _LONGEST_WAIT))
 
     def _tick(self) -> object:
-        self._busy = {name: work for name, work in self._busy.items() if not work.done()}
         with self._runtime.database.snapshot() as connection:
             active = connection.execute(_ACTIVE_JOBS).all()
             unfinished = connection.execute(UNFINISHED).all() if active else []
         self._held = {job.id: held for job in active if (held := self._held.get(job.id))}
         working = {task.job_id for task in unfinished}
         for job in active:
-            if job.id not in working and self._held.get(job.id, (0, 0))[0] <= time.monotonic():
-                self._spawn(job.id, self._advance, job.id, job.step)
+            is_free = job.id not in working and job.id not in self._busy
+            if is_free and self._held.get(job.id, (0, 0))[0] <= time.monotonic():
+                self._busy.add(job.id)
+                self._pool.submit(self._advance, job.id, job.step)
+        for chore, due in self._chores_due.items():
+            if due <= time.monotonic():
+                self._chores_due[chore] = math.inf
+                self._chore_pool.submit(self._do, chore)
         dispatch(self._runtime, unfinished)
         return [(task.id, task.status) for task in unfinished]
 
-    def _spawn(self, name: str, function: Callable[..., None], *arguments: object) -> None:
-        if name not in self._busy:
-            self._busy[name] = self._pool.submit(function, *arguments)
+    def _do(self, chore: Callable[[Runtime], None]) -> None:
+        try:
+            chore(self._runtime)
+        except Exception as error:
+            log_failure(log, error, chore=chore.__name__)
+        self._chores_due[chore] = time.monotonic() + CHORES[chore]
 
     def _advance(self, job_id: str, step: str) -> None:
         failures = self._held.get(job_id, (0, 0))[1]
@@ -90,13 +103,15 @@ class Coordinator:
             if job:
                 self._take_step(State(self._runtime, job), last_try=failures + 1 >= _STEP_TRIES)
             self._held.pop(job_id, None)
-            self._busy.pop(job_id, None)
-            wake.set()
         except NotYet:
             self._held[job_id] = time.monotonic() + 0.02, failures
         except Exception as error:
             log_failure(log, error, job_id=job_id)
             self._held[job_id] = time.monotonic() + min(2**failures / 2, 30), failures + 1
+        finally:
+            self._busy.discard(job_id)
+        if job_id not in self._held:
+            wake.set()
 
     def _take_step(self, state: State, *, last_try: bool) -> None:
         job = state.job

@@ -1,24 +1,35 @@
 """The plan of an ingest job: read an upload, then accept all of it or none."""
 
-from collections.abc import Sequence
-
 import sqlalchemy as sa
 
 from footpath.gateway.jobs import FIRST_STEP
 from footpath.gateway.pipeline.steps import DONE, NewTask, Next, Plan, State
-from footpath.gateway.venues import this
+from footpath.gateway.storage.parts import add_sightings
+from footpath.gateway.storage.purges import scrub
 from footpath.shared.database import Row
 from footpath.shared.errors import InputError
-from footpath.shared.messages import IngestOutput, IngestSummary, Part
-from footpath.shared.tables import parts, uploads
+from footpath.shared.messages import IngestOutput, IngestSummary
+from footpath.shared.tables import uploads
 
 
 def _start(_: State) -> Next:
-    return Next("accept", [NewTask("ingest.read")])
+    return Next("spread", [NewTask("ingest.read")])
+
+
+def _spread(state: State) -> Next:
+    pieces = state.outputs("ingest.read")[0]["pieces"]
+    if not pieces:
+        return _accept(state)
+    return Next("accept", [NewTask("ingest.read_piece", *piece) for piece in enumerate(pieces)])
 
 
 def _accept(state: State) -> Next:
-    outputs = [IngestOutput(**output) for output in state.outputs("ingest.read")]
+    found = state.outputs("ingest.read") + state.outputs("ingest.read_piece")
+    outputs, lines = [IngestOutput(**output) for output in found], 0
+    for output in outputs:
+        for example in output.summary.examples:
+            example.line += lines
+        lines += output.lines
     summary = IngestSummary.total(output.summary for output in outputs)
     written = [part for output in outputs for part in output.parts]
     if cause := _objection(summary):
@@ -26,11 +37,11 @@ def _accept(state: State) -> Next:
         raise InputError(cause)
 
     def commit(connection: sa.Connection, venue: Row) -> None:
-        add_sightings(connection, venue, written)
+        add_sightings(connection, venue.id, written)
         upload = uploads.update().where(uploads.c.id == state.job.id)
         connection.execute(upload.values(status="ingested", summary=summary.model_dump()))
 
-    return Next(DONE, commit=commit)
+    return Next(DONE, commit=commit, after=lambda: scrub(state.runtime, state.job.venue_id))
 
 
 def _objection(summary: IngestSummary) -> str | None:
@@ -45,17 +56,9 @@ def _objection(summary: IngestSummary) -> str | None:
     )
 
 
-def add_sightings(connection: sa.Connection, venue: Row, written: Sequence[Part]) -> None:
-    """Make parts count, in the locked venue."""
-    for number, part in enumerate(written, venue.last_part + 1):
-        row = {"venue_id": venue.id, "kind": "sightings", "number": number, **part.model_dump()}
-        connection.execute(parts.insert().values(row))
-    connection.execute(this(venue.id).values(last_part=venue.last_part + len(written)))
-
-
 def refuse(connection: sa.Connection, job: Row, cause: str) -> None:
     upload = uploads.update().where(uploads.c.id == job.id)
     connection.execute(upload.values(status="refused", error=f"{job.request['filename']}: {cause}"))
 
 
-PLAN: Plan = {FIRST_STEP: _start, "accept": _accept}
+PLAN: Plan = {FIRST_STEP: _start, "spread": _spread, "accept": _accept}

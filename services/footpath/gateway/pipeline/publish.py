@@ -7,6 +7,7 @@ from footpath.gateway.people import people_of
 from footpath.gateway.pipeline.report import build_report
 from footpath.gateway.pipeline.steps import DONE, Next, State
 from footpath.gateway.results.customers import keep_only, save_answers
+from footpath.gateway.storage.purges import scrub
 from footpath.gateway.venues import settings_of, this
 from footpath.shared.database import Row
 from footpath.shared.layout import JobFiles
@@ -29,10 +30,12 @@ def publish(state: State) -> Next:
         for shard, output in enumerate(stays):
             if output["part"]:
                 connection.execute(parts.insert().values(number=shard, **mine, **output["part"]))
-        connection.execute(this(venue.id).values(result_job_id=state.job.id))
+        read = dict.fromkeys(("analysed_part", "scored_part"), state.spec.last_part)
+        connection.execute(this(venue.id).values(result_job_id=state.job.id, **read))
 
     def tidy() -> None:
         store.delete(replaced)
+        scrub(state.runtime, state.job.venue_id)
         if state.spec.previous_job_id:
             store.delete_folder(JobFiles(state.job.venue_id, state.spec.previous_job_id).results)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from footpath.gateway.pipeline.figures import build_figures
 from footpath.gateway.pipeline.steps import State
 from footpath.shared.labels import SMALLEST_GROUP
 from footpath.shared.store import FORMAT_VERSION, nested
@@ -33,6 +34,7 @@ def build_report(state: State) -> dict[str, Any]:
         },
         "unreadable_examples": [example.model_dump() for example in ingested.examples],
         "unknown_sensors": [s for s, at in zip(ingested.sensors, located, strict=True) if at < 0],
+        "figures": build_figures(state),
         **state.outputs("tensor-factorization.fit")[0],
         **state.outputs("path-gender.fit")[0],
         **state.outputs("attribute-classifier.train")[0],
@@ -114,6 +116,10 @@ def _notes(state: State, report: dict[str, Any]) -> list[str]:
     if sensors := report["unknown_sensors"]:
         shown = ", ".join(sensors[:10]) + (", ..." if sensors[10:] else "")
         notes.append(f"Sensors that the places file omits were left out: {shown}.")
+    if silent := [
+        silence["sensor"] for silence in report["figures"]["silent_sensors"] if silence["since"]
+    ]:
+        notes.append(f"Sensors that fell silent for a day or more: {', '.join(silent[:10])}.")
     if ingested.unknown_signals > ingested.negative_signals + ingested.positive_signals:
         notes.append("Most signals are values that mean unknown, so echoes cannot be told apart.")
     if unclear := counts["times_in_a_clock_change"]:

@@ -1,6 +1,6 @@
 import json
 from collections.abc import Callable
-from typing import IO
+from typing import IO, Any
 
 from fastapi import Response
 
@@ -36,3 +36,10 @@ def list_patterns(venue: TheVenue) -> list[Pattern]:
     """The behaviour patterns that the last job found."""
     with reading_results(get_runtime(), venue.id) as published:
         return published.report["patterns"]
+
+
+@router.get("/figures")
+def get_figures(venue: TheVenue) -> dict[str, Any]:
+    """Visitors and visits by day and hour, dwell, places, flows and silent sensors."""
+    with reading_results(get_runtime(), venue.id) as published:
+        return published.report["figures"]

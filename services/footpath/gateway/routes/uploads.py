@@ -7,6 +7,7 @@ from footpath.gateway.access import TheVenue, allow, guarded_router
 from footpath.gateway.routes.paging import Before, Limit
 from footpath.shared.runtime import get_runtime
 from footpath.shared.schemas import Upload
+from footpath.shared.sightings import MAX_UPLOAD_BYTES
 
 router = guarded_router("sightings")
 _TEXT = r"^[^\x00]*$"
@@ -15,7 +16,7 @@ _TEXT = r"^[^\x00]*$"
 @router.post(
     "/sightings",
     status_code=202,
-    openapi_extra=allow("ingest", file_bytes=uploads.MAX_UPLOAD_BYTES),
+    openapi_extra=allow("ingest", file_bytes=MAX_UPLOAD_BYTES),
 )
 async def upload_sightings(
     venue: TheVenue,
@@ -42,3 +43,9 @@ def list_uploads(venue: TheVenue, before: Before = None, limit: Limit = 100) -> 
 def get_upload(venue: TheVenue, upload_id: str) -> Upload:
     """Whether an upload was read, or why it was refused."""
     return uploads.find_upload(get_runtime().database, venue, upload_id)
+
+
+@router.delete("/uploads/{upload_id}", status_code=204)
+def withdraw_upload(venue: TheVenue, upload_id: str) -> None:
+    """Delete a wrong upload's sightings. The next job's results will be without them."""
+    uploads.withdraw_upload(get_runtime(), venue, upload_id)

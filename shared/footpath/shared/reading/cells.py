@@ -26,6 +26,13 @@ def tidy(cells: pl.Expr) -> pl.Expr:
     return pl.when(text != "").then(text)
 
 
+def as_written(cells: pl.Series) -> pl.Series:
+    """Any column as text. Programs often store whole numbers, ids too, as floats."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String)
+
+
 def is_blank(cells: pl.Expr) -> pl.Expr:
     return cells.str.strip_chars(_SPACE).str.to_lowercase().is_in(BLANKS).fill_null(True)
 
@@ -62,7 +69,7 @@ def numbers(cells: pl.Series) -> pl.Series:
 def factorize(cells: pl.Series) -> tuple[np.ndarray, pl.Series]:
     """(codes, distinct) such that distinct[codes] are the cells, with nulls as empty text."""
     categories = pl.Categories.random()
-    coded = cells.cast(pl.String).fill_null("").cast(pl.Categorical(categories))
+    coded = as_written(cells).fill_null("").cast(pl.Categorical(categories))
     return coded.to_physical().to_numpy(), categories.to_series()
 
 

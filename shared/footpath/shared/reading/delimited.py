@@ -3,15 +3,17 @@
 import csv
 import re
 from collections.abc import Iterator
+from typing import IO
 
 import polars as pl
 from charset_normalizer import from_bytes
 from pydantic import BaseModel
 
-from footpath.shared.errors import InputError
+from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.reading.header import MAX_TITLE_ROWS, Fields, find_header
 
 SEPARATORS = ",;\t|"
+MAX_LINE_BYTES = 32 << 20
 _MAX_LINES_IN_A_CELL = 50
 # tshark lists a frame's repeated signals or addresses with commas, and does not quote them.
 _REPEATS = re.compile(r"(?<![^,])(?:(-\d+)(?:,-\d+)+|((?:\w\w:){5}\w\w)(?:,\2)+)(?![^,\r])")
@@ -67,6 +69,14 @@ def read_cells(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFra
     if not one_row_a_line or frame[spare].null_count() < frame.height:
         return _read_with_care(block, dialect, columns)
     return frame.select(*wanted, line=pl.int_range(pl.len()), ragged=pl.repeat(False, pl.len()))
+
+
+def whole_lines(file: IO[bytes], size: int) -> bytes:
+    """`size` bytes, and then the rest of the line."""
+    block, rest = file.read(size), file.readline(MAX_LINE_BYTES)
+    if len(rest) == MAX_LINE_BYTES:
+        raise TooLargeError(f"A line has over {MAX_LINE_BYTES:,} bytes, the limit.")
+    return block + rest
 
 
 def count_lines(block: bytes) -> int:

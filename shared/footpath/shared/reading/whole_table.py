@@ -2,13 +2,17 @@
 
 import io
 from dataclasses import dataclass
+from typing import IO
 
 import polars as pl
 
-from footpath.shared.errors import InputError
-from footpath.shared.reading import delimited
-from footpath.shared.reading.cells import tidy
+from footpath.shared.errors import InputError, TooLargeError
+from footpath.shared.reading import delimited, typed_tables
+from footpath.shared.reading.cells import as_written, tidy
+from footpath.shared.reading.containers import kind_of, unpacked
 from footpath.shared.reading.header import Fields
+
+MAX_ROWS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -24,19 +28,39 @@ class Table:
         return cells.alias(name)
 
 
-def read_table(content: bytes, fields: Fields) -> Table:
+def _blocks(file: IO[bytes], fields: Fields) -> list[typed_tables.Block]:
+    kind = kind_of(file)
+    if kind == "parquet":
+        return list(typed_tables.read_parquet(file, fields, MAX_ROWS))
+    if kind == "workbook":
+        return list(typed_tables.read_workbook(file, fields))
+    if kind == "json":
+        return [
+            typed_tables.read_records(*block, fields)
+            for block in typed_tables.json_lines(file, 1 << 30)
+        ]
+    content = file.read()
     text = io.TextIOWrapper(io.BytesIO(content), delimited.encoding_of(content)).read()
+    if text.count("\n") > MAX_ROWS:
+        raise TooLargeError(f"The file has over {MAX_ROWS:,} lines, the limit.")
     dialect, header = delimited.sniff(text[: 1 << 20], fields)
     body = "".join(text.split("\n", dialect.lines_before_data)[dialect.lines_before_data :])
     cells = delimited.read_cells(body.encode(), dialect, list(range(dialect.width)))
-    cells = cells.with_columns(pl.col("line") + dialect.lines_before_data + 1)
-    refuse_rows(cells, pl.col("ragged"), "has more cells than the header, or a stray quote")
+    return [(header, cells.with_columns(pl.col("line") + dialect.lines_before_data + 1))]
 
-    header = [name.strip() for name in header]
+
+def read_table(content: bytes, fields: Fields, max_bytes: int) -> Table:
+    with unpacked(io.BytesIO(content), max_bytes) as file:
+        blocks = _blocks(file, fields)
+    if not blocks:
+        raise InputError("The file has a header but no rows.")
+    if any(header != blocks[0][0] for header, _ in blocks):
+        raise InputError("Several sheets hold such a table, with different columns. Keep one.")
+    header, cells = [name.strip() for name in blocks[0][0]], pl.concat(cells for _, cells in blocks)
+    refuse_rows(cells, pl.col("ragged"), "has more cells than the header, or is damaged")
+
     positions = [str(position) for position in range(len(header))]
-    cells = cells.select(
-        "line", *(tidy(pl.col(position)).alias(position) for position in positions)
-    )
+    cells = cells.select("line", *(tidy(pl.lit(as_written(cells[p]))).alias(p) for p in positions))
     empty = pl.all_horizontal(pl.col(positions).is_null())
     header_again = pl.all_horizontal(
         pl.col(position).eq_missing(name or None)

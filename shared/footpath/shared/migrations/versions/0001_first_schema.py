@@ -35,6 +35,9 @@ def upgrade() -> None:
         sa.Column("people", sa.JSON(), nullable=True),
         sa.Column("result_job_id", sa.Text(), nullable=True),
         sa.Column("last_part", sa.BigInteger(), nullable=False),
+        sa.Column("analysed_part", sa.BigInteger(), nullable=False),
+        sa.Column("scored_part", sa.BigInteger(), nullable=False),
+        sa.Column("last_purge", sa.BigInteger(), nullable=False),
         sa.Column("last_change", sa.BigInteger(), nullable=False),
         sa.Column("forgotten_change", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
@@ -56,6 +59,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("venue_id", "customer_id"),
     )
     op.create_index("ix_customers_change", "customers", ["venue_id", "change"], unique=False)
+    op.create_table(
+        "feeds",
+        sa.Column("venue_id", sa.Text(), nullable=False),
+        sa.Column("vendor", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("validator", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["venue_id"], ["venues.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("venue_id", "vendor"),
+    )
     op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), nullable=False),
@@ -83,10 +95,31 @@ def upgrade() -> None:
         sa.Column("rows", sa.BigInteger(), nullable=False),
         sa.Column("first_time_us", sa.BigInteger(), nullable=False),
         sa.Column("last_time_us", sa.BigInteger(), nullable=False),
+        sa.Column("clean_to", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["venue_id"], ["venues.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_index(op.f("ix_parts_venue_id"), "parts", ["venue_id"], unique=False)
+    op.create_table(
+        "purges",
+        sa.Column("venue_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["venue_id"], ["venues.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("venue_id", "number", "value"),
+    )
+    op.create_table(
+        "pushes",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("venue_id", sa.Text(), nullable=False),
+        sa.Column("vendor", sa.Text(), nullable=False),
+        sa.Column("rows", sa.JSON(), nullable=False),
+        sa.Column("unreadable", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["venue_id"], ["venues.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_pushes_venue_id"), "pushes", ["venue_id"], unique=False)
     op.create_table(
         "uploads",
         sa.Column("id", sa.Text(), nullable=False),

@@ -1,0 +1,147 @@
+"""Vendors' live pushes: checked, pseudonymised and stored before they are acknowledged."""
+
+import datetime as dt
+import hashlib
+import hmac
+import time
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from footpath.gateway.storage.parts import add_sightings
+from footpath.gateway.storage.purges import erased_people, scrub
+from footpath.gateway.venues import lock_venue
+from footpath.shared.database import Database, Row, new_id
+from footpath.shared.errors import InputError, NotFoundError, UnauthorizedError
+from footpath.shared.feeds import read_payload
+from footpath.shared.identifiers import has_local_bit
+from footpath.shared.messages import IngestSummary
+from footpath.shared.reading.typed_tables import parse_json
+from footpath.shared.runtime import Runtime
+from footpath.shared.schemas import FeedSettings, PushReceipt, Vendor
+from footpath.shared.sightings import SCHEMA, signal_counts, write_part
+from footpath.shared.tables import feeds, pushes, uploads, venues
+
+MAX_PUSH_BYTES = 32 << 20
+_PUSHES_A_PART = 2000
+_STORED = ("device", "random", "sensor", "time_us", "rssi", "trigger")
+
+
+def configure_feed(database: Database, venue: Row, vendor: Vendor, settings: FeedSettings) -> None:
+    insert = database.insert(feeds).values(
+        venue_id=venue.id, vendor=vendor, **settings.model_dump()
+    )
+    database.write(
+        insert.on_conflict_do_update(
+            index_elements=["venue_id", "vendor"], set_=settings.model_dump()
+        )
+    )
+
+
+def remove_feed(database: Database, venue: Row, vendor: Vendor) -> None:
+    if not database.write(feeds.delete().filter_by(venue_id=venue.id, vendor=vendor)):
+        raise NotFoundError(f"The venue has no {vendor} feed.")
+
+
+def find_feed(database: Database, venue: str, vendor: Vendor) -> Row:
+    """The same refusal whether or not the venue exists, since no key is needed here."""
+    query = feeds.select().filter_by(vendor=vendor).join(venues).where(venues.c.name == venue)
+    if feed := database.first(query):
+        return feed
+    raise UnauthorizedError("This feed is not set up. An admin gives it a secret with PUT.")
+
+
+def _is_genuine(feed: Row, body: bytes, payload: Any, headers: Mapping[str, str]) -> bool:
+    expected = feed.secret
+    if feed.vendor == "meraki":
+        given = payload.get("secret") if isinstance(payload, dict) else None
+    elif feed.vendor == "mist":
+        given = headers.get("x-mist-signature-v2", "").lower()
+        expected = hmac.new(feed.secret.encode(), body, hashlib.sha256).hexdigest()
+    else:
+        given = headers.get("authorization", "").removeprefix("Bearer ")
+    return isinstance(given, str) and hmac.compare_digest(
+        given.encode(errors="replace"), expected.encode()
+    )
+
+
+def check_push(feed: Row, body: bytes, headers: Mapping[str, str]) -> Any:
+    """The payload of a push that knows the feed's secret."""
+    payload = parse_json(body)
+    if payload is None and feed.vendor == "meraki":
+        raise InputError("The body is not JSON.")
+    if not _is_genuine(feed, body, payload, headers):
+        raise UnauthorizedError("The push does not carry this feed's secret or signature.")
+    return payload
+
+
+def accept_push(runtime: Runtime, feed: Row, payload: Any) -> PushReceipt:
+    found = [
+        sighting
+        for one in (payload if isinstance(payload, list) else [payload])
+        for sighting in read_payload(feed.vendor, one, time.time())
+    ]
+    good = [sighting for sighting in found if sighting]
+    ids = pl.Series([sighting.device for sighting in good], dtype=pl.String)
+    devices, is_local = (
+        runtime.pseudonyms(feed.venue_id).devices(ids),
+        pl.select(has_local_bit(pl.lit(ids))).to_series(),
+    )
+    rows = [
+        (device, local or s.randomized, s.sensor, round(s.time * 1e6), s.rssi, s.trigger)
+        for s, device, local in zip(good, devices, is_local, strict=True)
+    ]
+    receipt = PushReceipt(sightings=len(good), unreadable=len(found) - len(good))
+    if found:
+        row = {"id": new_id(), "venue_id": feed.venue_id, "vendor": feed.vendor, "rows": rows}
+        runtime.database.write(pushes.insert().values(**row, unreadable=receipt.unreadable))
+    return receipt
+
+
+def flush_pushes(runtime: Runtime, venue_id: str) -> None:
+    """Move the pushes accepted so far into parts. A vendor's pushes of a day are one upload."""
+    waiting = pushes.select().filter_by(venue_id=venue_id).where(pushes.c.id < new_id())
+    waiting = waiting.order_by(pushes.c.vendor, pushes.c.id).limit(_PUSHES_A_PART)
+    while runtime.database.first(waiting.with_only_columns(pushes.c.id)):
+        with runtime.database.transaction() as connection:
+            lock_venue(connection, venue_id)
+            for vendor, batch in groupby(
+                connection.execute(waiting).all(), lambda push: push.vendor
+            ):
+                _flush(runtime, connection, venue_id, vendor, list(batch))
+    scrub(runtime, venue_id)
+
+
+def _flush(
+    runtime: Runtime, connection: sa.Connection, venue_id: str, vendor: str, batch: list[Row]
+) -> None:
+    mine = {
+        "venue_id": venue_id,
+        "filename": f"{vendor} feed, {dt.datetime.now(dt.UTC).date()}",
+        "status": "ingested",
+    }
+    upload = connection.execute(uploads.select().filter_by(**mine)).first()
+    upload_id = upload.id if upload else new_id()
+    rows = [row for push in batch for row in push.rows]
+    frame = pl.DataFrame(rows, {name: SCHEMA[name] for name in _STORED}, orient="row")
+    frame = frame.with_columns(time_is_local=False, upload=pl.lit(upload_id, pl.Categorical))
+    frame = frame.match_to_schema(SCHEMA, missing_columns="insert")
+    unreadable = sum(push.unreadable for push in batch)
+    summary = IngestSummary(
+        rows_read=len(rows) + unreadable,
+        rows_unreadable=unreadable,
+        sensors=frame["sensor"].unique().to_list(),
+        **signal_counts(frame),
+    )
+    summary = IngestSummary.total([summary, IngestSummary(**upload.summary if upload else {})])
+    if not upload:
+        connection.execute(uploads.insert().values(id=upload_id, created_at=time.time(), **mine))
+    connection.execute(
+        uploads.update().filter_by(id=upload_id).values(summary=summary.model_dump())
+    )
+    if (frame := frame.filter(~pl.col("device").is_in(erased_people(connection, venue_id)))).height:
+        add_sightings(connection, venue_id, [write_part(runtime.store, venue_id, frame)])
+    connection.execute(pushes.delete().where(pushes.c.id.in_([push.id for push in batch])))

@@ -1,0 +1,44 @@
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import PlainTextResponse
+
+from footpath.gateway import feeds
+from footpath.gateway.access import TheVenue, VenueName, check_rate, guarded_router, with_body_limit
+from footpath.shared.runtime import get_runtime
+from footpath.shared.schemas import FeedSettings, PushReceipt, Vendor
+
+router = guarded_router("feeds")
+# These are checked by the vendor's own secret, and take no key.
+vendors_router = APIRouter(prefix="/v1/venues/{venue}", tags=["feeds"])
+_PAYLOAD = {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
+
+
+@router.put("/feeds/{vendor}", status_code=204)
+def configure_feed(venue: TheVenue, vendor: Vendor, settings: FeedSettings) -> None:
+    """Let a vendor push sightings, with this secret."""
+    feeds.configure_feed(get_runtime().database, venue, vendor, settings)
+
+
+@router.delete("/feeds/{vendor}", status_code=204)
+def remove_feed(venue: TheVenue, vendor: Vendor) -> None:
+    """Stop taking a vendor's pushes. Those already taken stay."""
+    feeds.remove_feed(get_runtime().database, venue, vendor)
+
+
+@vendors_router.get("/feeds/{vendor}", response_class=PlainTextResponse)
+def validate_feed(venue: VenueName, vendor: Vendor) -> str:
+    """The validator that Meraki asks for before it pushes."""
+    return feeds.find_feed(get_runtime().database, venue, vendor).validator
+
+
+@vendors_router.post(
+    "/feeds/{vendor}", openapi_extra={"requestBody": _PAYLOAD, "x-max-bytes": feeds.MAX_PUSH_BYTES}
+)
+async def push(venue: VenueName, vendor: Vendor, request: Request) -> PushReceipt:
+    """A vendor's push. It is safely stored when this answers."""
+    runtime = get_runtime()
+    feed = await run_in_threadpool(feeds.find_feed, runtime.database, venue, vendor)
+    body = await with_body_limit(request, feeds.MAX_PUSH_BYTES).body()
+    payload = await run_in_threadpool(feeds.check_push, feed, body, request.headers)
+    check_rate(f"{feed.venue_id}/{vendor}")
+    return await run_in_threadpool(feeds.accept_push, runtime, feed, payload)

@@ -1,0 +1,1 @@
+"""Keeping the stored sightings few, clean and no older than they may be."""

@@ -1,0 +1,50 @@
+"""Merging small parts, so that years of pushes and small uploads stay a few hundred files."""
+
+import math
+from collections import defaultdict
+
+import sqlalchemy as sa
+
+from footpath.gateway.storage.parts import is_being_analysed, replace_parts
+from footpath.shared.database import Row
+from footpath.shared.runtime import Runtime
+from footpath.shared.sightings import write_part
+from footpath.shared.tables import parts, venues
+
+# Eight parts of a like size become one, so a row is rewritten about six times in all.
+_FAN_IN, _MOST_AT_ONCE = 8, 256
+_SMALL_ROWS = _FAN_IN**6
+_SMALL = (parts.c.kind == "sightings", parts.c.rows < _SMALL_ROWS)
+
+
+def compact(runtime: Runtime) -> None:
+    crowded = (
+        sa.select(parts.c.venue_id)
+        .where(*_SMALL)
+        .group_by(parts.c.venue_id)
+        .having(sa.func.count() >= _FAN_IN)
+    )
+    for venue in runtime.database.all(venues.select().where(venues.c.id.in_(crowded))):
+        if not runtime.database.first(is_being_analysed(venue.id)):
+            _compact_venue(runtime, venue)
+
+
+def _compact_venue(runtime: Runtime, venue: Row) -> None:
+    groups = defaultdict(list)
+    small = parts.select().filter_by(venue_id=venue.id).where(*_SMALL).order_by(parts.c.number)
+    for part in runtime.database.all(small):
+        # Fresh scoring tells by a part's number what is new, and what came after the last job.
+        if not venue.result_job_id or part.number <= venue.scored_part:
+            groups[part.number <= venue.analysed_part, int(math.log(part.rows, _FAN_IN))].append(
+                part
+            )
+    for (_, size), alike in groups.items():
+        old = alike[: min(_MOST_AT_ONCE, _SMALL_ROWS // _FAN_IN**size)]
+        if len(old) >= _FAN_IN:
+            merged = runtime.store.read([part.key for part in old])
+            replace_parts(
+                runtime,
+                old,
+                write_part(runtime.store, venue.id, merged),
+                min(p.clean_to for p in old),
+            )

@@ -1,0 +1,87 @@
+"""Any file of sightings, as blocks of cells with a column a field."""
+
+from collections.abc import Callable, Iterator
+from typing import IO
+
+import polars as pl
+
+from footpath.ingest import captures, text_files
+from footpath.ingest.rows import name_fields
+from footpath.ingest.times import find_order, has_open_order
+from footpath.shared.errors import InputError
+from footpath.shared.feeds import Sighting, read_payload, vendor_of
+from footpath.shared.reading import typed_tables
+from footpath.shared.reading.containers import Kind
+from footpath.shared.reading.header import Fields
+from footpath.shared.venue import DateOrder
+
+MAX_PARQUET_ROWS = 2_000_000_000
+_PAYLOAD_TYPES = (pl.String, pl.String, pl.Float64, pl.Float32, pl.Boolean, pl.Int8, pl.Int64)
+
+
+def read_cells(
+    file: IO[bytes], kind: Kind, fields: Fields, block_bytes: int
+) -> Iterator[pl.DataFrame]:
+    file.seek(0)
+    if kind == "text":
+        line = None
+        for piece in text_files.cut(file, fields, block_bytes):
+            line = line or piece.dialect.lines_before_data + 1
+            cells = text_files.read_piece(file, piece).with_columns(pl.col("line") + line)
+            line = cells["line"][-1] + 1
+            yield cells
+    elif kind in ("pcap", "pcapng"):
+        yield from captures.read_capture(
+            (captures.pcap_packets if kind == "pcap" else captures.pcapng_packets)(file)
+        )
+    elif kind == "json":
+        for first_line, block in typed_tables.json_lines(file, block_bytes // 2):
+            yield (
+                _payloads(first_line, block)
+                if _holds_payloads(block)
+                else _named(typed_tables.read_records(first_line, block, fields), fields)
+            )
+    elif kind == "workbook":
+        yield from (_named(block, fields) for block in typed_tables.read_workbook(file, fields))
+    else:
+        yield from (
+            _named(block, fields)
+            for block in typed_tables.read_parquet(file, fields, MAX_PARQUET_ROWS)
+        )
+
+
+def _named(block: typed_tables.Block, fields: Fields) -> pl.DataFrame:
+    header, cells = block
+    return name_fields(cells, fields.match(header))
+
+
+def _holds_payloads(block: bytes) -> bool:
+    return any(
+        vendor_of(typed_tables.parse_json(line)) for line in block.lstrip().split(b"\n", 3)[:3]
+    )
+
+
+def _payloads(first_line: int, block: bytes) -> pl.DataFrame:
+    rows, unreadable = [], (None,) * len(Sighting._fields)
+    for line, text in enumerate(block.split(b"\n"), first_line):
+        found: list[Sighting | None] = [None] if text.strip() else []
+        if vendor := vendor_of(payload := typed_tables.parse_json(text)):
+            try:
+                found = read_payload(vendor, payload)
+            except InputError as error:
+                raise InputError(f"Line {line}: {error}") from None
+        rows += [(*(sighting or unreadable), line) for sighting in found]
+    schema = dict(zip([*Sighting._fields, "line"], _PAYLOAD_TYPES, strict=True))
+    return pl.DataFrame(rows, schema, orient="row").with_columns(ragged=pl.col("device").is_null())
+
+
+def settle_date_order(
+    start: pl.DataFrame, blocks: Callable[[], Iterator[pl.DataFrame]]
+) -> DateOrder | None:
+    """The order of dates like 01/02/2026. Any one day in the file may be the one that tells."""
+    if start["time"].dtype != pl.String or not has_open_order(
+        start["time"].drop_nulls().head(1000)
+    ):
+        return None
+    day = pl.col("time").str.replace(r"\d{1,2}[:h]\d\d.*", "00:00").unique()
+    return find_order(pl.concat(cells.select(day) for cells in blocks())["time"].unique())

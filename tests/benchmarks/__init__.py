@@ -1,0 +1,1 @@
+"""Benchmarks. Every ratio is measured side by side, in one run."""

@@ -1,0 +1,81 @@
+"""Finding stays, ingest and captures, each beside its peer, on 10 million simulated sightings."""
+
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from footpath.sessionizer import sessionize
+from footpath.simulator import simulate
+from tests.benchmarks.measure import target, timed
+from tests.benchmarks.recipes import duckdb_loaded, duckdb_stays, polars_stays
+from tests.support.deployment import Deployment
+from tests.support.reading import ingest
+from tests.support.servers import program
+from tests.support.stays import stay_f1
+
+
+def capture(sightings):
+    packets = [struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, 65535, 127)]
+    for device, _, time, rssi in sightings.rows():
+        radiotap = struct.pack("<HHIBBHHb", 0, 15, 0b101110, 0, 2, 2437, 0xA0, rssi)
+        frame = (
+            radiotap
+            + b"\x40\0\0\0"
+            + b"\xff" * 6
+            + bytes.fromhex(device.replace(":", ""))
+            + b"\xff" * 6
+            + bytes(4)
+        )
+        packets.append(struct.pack("<4I", time, 0, len(frame), len(frame)) + frame)
+    return b"".join(packets)
+
+
+def main():
+    for probe_seconds, visitors in ((3, 500), (60, 3000)):
+        mall = simulate(visitors, seed=23, probe_seconds=probe_seconds)
+        print(
+            f"Probes every {probe_seconds} s: the polars recipe's F1 is {stay_f1(mall, polars_stays(mall.sightings)):.3f}"
+        )
+        target(
+            f"stay F1 at {probe_seconds} s", stay_f1(mall, sessionize(mall.sightings)), ">=", 0.97
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log.csv")
+        simulate(32_000, seed=24).sightings.head(10_000_000).write_csv(log)
+        sightings, connection = pl.read_csv(log), duckdb_loaded(log)
+        ours, polars, duck = (
+            timed(run)[0]
+            for run in (
+                lambda: sessionize(sightings),
+                lambda: polars_stays(sightings),
+                lambda: duckdb_stays(connection),
+            )
+        )
+        print(
+            f"{sightings.height:,} sightings: sessionize {ours:.2f} s, polars {polars:.2f} s, DuckDB {duck:.2f} s"
+        )
+        target("speed against the faster recipe", min(polars, duck) / ours, ">=", 2)
+
+        with Deployment() as deployment:
+            venue, reading = deployment.serve().client().venue("mall"), []
+            venue.configure()
+            for _ in range(3):
+                upload = venue.upload(log)
+                reading.append(timed(lambda upload=upload: venue.wait_until_read(upload), 1)[0])
+        copy, _ = timed(lambda: pl.scan_csv(log).sink_parquet(Path(folder, "copy")))
+        print(
+            f"Ingest, from the 202 to readable parts: {min(reading):.2f} s; polars' bare copy: {copy:.2f} s"
+        )
+        target("ingest time against the bare copy", min(reading) / copy, "<=", 3)
+
+        (pcap := Path(folder, "log.pcap")).write_bytes(capture(sightings.head(200_000)))
+        fields = "-e frame.time_epoch -e wlan.sa -e radiotap.dbm_antsignal"
+        command = [program("tshark"), "-n", "-r", pcap, "-T", "fields", *fields.split()]
+        tshark, _ = timed(lambda: subprocess.run(command, capture_output=True, check=True), 1)
+        ours, _ = timed(lambda: ingest(pcap.read_bytes()))
+        print(f"A capture of 200,000 probes: {ours:.2f} s; tshark {tshark:.2f} s")
+        target("speed against tshark", tshark / ours, ">=", 5)
