@@ -46,7 +46,9 @@ def ingest(content, sensor="here", piece_bytes=64 << 20, **columns):
     outputs = [IngestOutput(**tasks.read.run(work))]
     for work.arguments in outputs[0].pieces:
         outputs.append(IngestOutput(**tasks.read_piece.run(work)))
-    stored = pl.concat(work.store.frames).with_columns(pl.col("sensor").cast(pl.String))
+    stored = pl.concat(work.store.frames, how="diagonal").with_columns(
+        pl.col("sensor").cast(pl.String)
+    )
     return stored.sort("time_us", "device", "sensor"), outputs[0].summary.total(
         o.summary for o in outputs
     )

@@ -1,5 +1,6 @@
 import datetime as dt
 import gzip
+import hmac
 import io
 import json
 import struct
@@ -214,3 +215,12 @@ def test_private_columns_are_dropped_unless_chosen():
     }
     assert len(notes) == 3
     assert people(content, ["religion"])[0].select("^stated:.*$").columns == ["stated:religion"]
+
+
+def test_a_pseudonym_is_the_start_of_a_standard_hmac():
+    digest = hmac.digest(
+        hmac.digest(b"secret", b"venue", "sha256"), b"device:00005e005301", "sha256"
+    )
+    assert PSEUDONYMS.devices(pl.Series(["00-00-5E-00-53-01"])).item() == int.from_bytes(
+        digest[:8], "little"
+    )

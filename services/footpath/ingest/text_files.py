@@ -1,6 +1,7 @@
 """A delimited sightings file, cut into pieces that can be read apart."""
 
 import io
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,6 +52,18 @@ def with_plain_lines(file: IO[bytes]) -> Iterator[IO[bytes]]:
         yield copy
 
 
+def _integers(start: bytes, dialect: delimited.Dialect, columns: dict[str, list[int]]) -> list[int]:
+    uses = [position for found in columns.values() for position in found]
+    first = start.partition(b"\n")[0].strip().split(dialect.separator.encode())
+    return [
+        position
+        for name, form in (("time", rb"1\d{9}(\d{3})?"), ("rssi", rb"-\d+"))
+        for position in columns.get(name, [])
+        if uses.count(position) == len(columns[name]) == 1
+        and re.fullmatch(form, b"".join(first[position : position + 1]))
+    ]
+
+
 def cut(file: IO[bytes], fields: Fields, piece_bytes: int) -> list[Piece]:
     head = _head(file)
     encoding = delimited.encoding_of(head)
@@ -59,6 +72,8 @@ def cut(file: IO[bytes], fields: Fields, piece_bytes: int) -> list[Piece]:
     for _ in range(dialect.lines_before_data):
         delimited.whole_lines(file, 0)
     start, size, pieces = file.tell(), file.seek(0, io.SEEK_END), []
+    columns = fields.match(header)
+    dialect.integers = _integers(head[start:], dialect, columns)
     separator = dialect.separator.encode()
     step = (size - start) // ((size - start) // piece_bytes + 1) + 1
     while start < size:
@@ -76,7 +91,7 @@ def cut(file: IO[bytes], fields: Fields, piece_bytes: int) -> list[Piece]:
                 start=start,
                 end=file.tell(),
                 dialect=dialect,
-                columns=fields.match(header),
+                columns=columns,
                 encoding=known,
             )
         )

@@ -18,6 +18,28 @@ _UNKNOWN_DB = 22.5
 
 
 @njit(cache=True, nogil=True)
+def number_hashes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct hashes as they appear: (each row's number, each number's first row)."""
+    numbers, firsts = np.empty(len(hashes), np.uint32), np.empty(len(hashes), np.uint32)
+    size, row, count = 1024, 0, 0
+    while row < len(hashes):
+        # Open addressing. When the table gets crowded, start again with a larger one.
+        size *= 16
+        keys, known = np.zeros(size, np.uint64), np.zeros(size, np.uint32)
+        mask, count, row = np.uint64(size - 1), 0, 0
+        while row < len(hashes) and 3 * count < size:
+            slot = hashes[row] & mask
+            while known[slot] and keys[slot] != hashes[row]:
+                slot = (slot + np.uint64(1)) & mask
+            if not known[slot]:
+                keys[slot], known[slot], firsts[count] = hashes[row], count + 1, row
+                count += 1
+            numbers[row] = known[slot] - 1
+            row += 1
+    return numbers, firsts[:count].copy()
+
+
+@njit(cache=True, nogil=True)
 def group_rows(group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
     """A stable counting sort: (order, offsets)."""
     offsets = np.zeros(groups + 1, np.int64)

@@ -2,15 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from footpath.sessionizer.clock import to_instants
-from footpath.sessionizer.stays import find_stays, signal_dbm
+from footpath.sessionizer.stays import find_stays, number_values, signal_dbm
 from footpath.shared.errors import InputError, validated
 from footpath.shared.identifiers import canonical
 from footpath.shared.messages import IngestSummary
 from footpath.shared.places import Places
-from footpath.shared.reading.cells import factorize
+from footpath.shared.reading.cells import as_written
 from footpath.shared.sightings import check_readable, signal_counts
 from footpath.shared.stays import SECOND_US
 from footpath.shared.threads import map_threads
@@ -29,20 +30,17 @@ def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
     """
     venue = validated(VenueSettings, settings)
     _check(sightings)
-    (device_codes, devices), (sensor_codes, sensors) = map_threads(
-        factorize, [sightings["device"], sightings["sensor"]]
+    prepared: list[Any] = map_threads(
+        lambda prepare: prepare(),
+        [
+            lambda: _number_devices(sightings["device"]),
+            lambda: _number_places(sightings["sensor"]),
+            lambda: (_instants(sightings["time"].rechunk(), venue), _signal(sightings, venue)),
+        ],
     )
-    spelling = devices.to_frame("id").select(pl.col("id").min().over(canonical(pl.col("id"))))["id"]
-    places = Places.one_for_each(sensors.to_list())
-    numbered = pl.DataFrame(
-        {
-            "row": (spelling.rank("dense") - 1).gather(device_codes),
-            "place": pl.Series(places.locate(sensors.to_list()), dtype=pl.UInt32).gather(
-                sensor_codes
-            ),
-            "time_us": _instants(sightings["time"], venue),
-        }
-    ).with_columns(signal=_signal(sightings, venue), end_us=pl.lit(None, pl.Int64))
+    (row, devices), (place, places), (time_us, signal) = prepared
+    numbered = pl.DataFrame({"row": row, "place": place, "time_us": time_us})
+    numbered = numbered.with_columns(signal=signal, end_us=pl.lit(None, pl.Int64))
     if "dwell" in sightings:
         dwell = sightings["dwell"].cast(pl.Float64).fill_nan(None)
         numbered = numbered.with_columns(end_us=pl.col("time_us") + _microseconds(dwell))
@@ -58,11 +56,28 @@ def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
     stays = find_stays(numbered, venue)
     return pl.DataFrame(
         {
-            "device": spelling.unique().sort().gather(stays["row"]),
-            "place": pl.Series(places.names, dtype=pl.String).gather(stays["place"]),
+            "device": devices.gather(stays["row"]),
+            "place": places.gather(stays["place"]),
             "start": stays["start_us"].to_numpy() / SECOND_US,
             "end": stays["end_us"].to_numpy() / SECOND_US,
         }
+    )
+
+
+def _number_devices(ids: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """Each row's position among the devices, which are sorted and have one spelling each."""
+    codes, distinct = number_values(ids)
+    spelled = (
+        as_written(distinct).to_frame("id").select(pl.min("id").over(canonical(pl.col("id"))))["id"]
+    )
+    return (spelled.rank("dense") - 1).to_numpy().take(codes), spelled.unique().sort()
+
+
+def _number_places(sensors: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    codes, distinct = number_values(sensors)
+    places = Places.one_for_each(names := as_written(distinct).to_list())
+    return places.locate(names).astype(np.uint32).take(codes), pl.Series(
+        places.names, dtype=pl.String
     )
 
 
@@ -77,9 +92,10 @@ def _check(sightings: pl.DataFrame) -> None:
 def _signal(sightings: pl.DataFrame, venue: VenueSettings) -> pl.Series | pl.Expr:
     if "rssi" not in sightings:
         return pl.lit(None, pl.Float32)
-    rssi = sightings.select(pl.col("rssi").cast(pl.Float32))
-    check_readable(IngestSummary(**signal_counts(rssi)), venue)
-    return rssi.select(signal_dbm(venue.rssi_scale)).to_series()
+    rssi = sightings.select(pl.col("rssi").cast(pl.Float32)).rechunk()
+    if (rssi["rssi"] > 0).any():
+        check_readable(IngestSummary(**signal_counts(rssi)), venue)
+    return rssi.select(signal_dbm(venue.rssi_scale).fill_null(np.nan)).to_series()
 
 
 def _instants(times: pl.Series, venue: VenueSettings) -> pl.Series:

@@ -22,6 +22,12 @@ def as_array(column: pl.Series, dtype: type) -> np.ndarray:
     return array
 
 
+def number_values(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
+    """(codes, distinct), where distinct[codes] is the column. Values are told apart by hash."""
+    codes, firsts = _kernels.number_hashes(as_array(column.hash(), np.uint64))
+    return codes, column.gather(firsts)
+
+
 def _ranges(offsets: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """The groups in runs of about equal work: (first group, their offsets)."""
     runs = int(min(4 * thread_count(), offsets[-1] // _ROWS_A_THREAD + 1))
@@ -33,7 +39,8 @@ def _ranges(offsets: np.ndarray) -> list[tuple[int, np.ndarray]]:
 def in_time_order(group: np.ndarray, time_us: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(order, offsets) of the rows by group and then by time."""
     order, offsets = _kernels.group_rows(group, int(group.max(initial=0)) + 1)
-    map_threads(lambda run: _kernels.sort_groups(order, run[1], time_us), _ranges(offsets))
+    if (time_us[1:] < time_us[:-1]).any():
+        map_threads(lambda run: _kernels.sort_groups(order, run[1], time_us), _ranges(offsets))
     return order, offsets
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from footpath.sessionizer.clock import pair_triggers, resolve_times
 from footpath.sessionizer.rules import apply_rules
-from footpath.sessionizer.stays import find_stays, number_visits, signal_dbm
+from footpath.sessionizer.stays import find_stays, number_values, number_visits, signal_dbm
 from footpath.shared.messages import AnalysisSpec
 from footpath.shared.places import Places, sensor_keys
 from footpath.shared.pseudonyms import as_text
@@ -31,21 +31,22 @@ class Sessions:
 def find_sessions(sightings: pl.DataFrame, people: pl.DataFrame, spec: AnalysisSpec) -> Sessions:
     places, settings = spec.places, spec.settings
     sightings, unclear = resolve_times(sightings, settings.zone)
-    devices = sightings.select(pl.col("device").unique())
-    devices = devices.join(people.select("device", "visitor"), "device", "left")
+    device, distinct = number_values(sightings["device"])
+    devices = distinct.to_frame().join(
+        people.select("device", "visitor"), "device", "left", maintain_order="left"
+    )
     strangers = devices.filter(pl.col("visitor").is_null()).select(visitor="device")
     customers = people.drop("device").unique("visitor", maintain_order=True)
     visitors = pl.concat([customers, strangers], how="diagonal")
     row_of_device = _positions(devices["visitor"].fill_null(devices["device"]), visitors["visitor"])
 
-    sensors = sightings["sensor"].unique()
+    which, sensors = number_values(sightings["sensor"])
     names = sensors.cast(pl.String).to_list()
-    which = _positions(sightings["sensor"].to_physical(), sensors.to_physical())
     first_spelling = {
         key: n for n, key in reversed(list(enumerate(sensor_keys(spec.ingested.sensors))))
     }
     numbered = sightings.with_columns(
-        device=_positions(sightings["device"], devices["device"]),
+        device=device,
         sensor=pl.Series(
             [first_spelling.get(key, 0) for key in sensor_keys(names)], dtype=pl.UInt32
         ).gather(which),

@@ -61,13 +61,19 @@ class Pseudonyms:
         return self._hash(b"customer:", ids)
 
     def _hash(self, kind: bytes, ids: pl.Series) -> pl.Series:
-        keyed = hmac.new(self._key, kind, hashlib.sha256)
-        digests = bytearray()
+        # HMAC written out (RFC 2104), so that its two keyed states are made once for all ids.
+        inner, outer = (
+            hashlib.sha256(bytes(b ^ pad for b in self._key.ljust(64, b"\0")))
+            for pad in (0x36, 0x5C)
+        )
+        inner.update(kind)
+        digests = []
         for text in ids.fill_null("").cast(pl.Binary).to_list():
-            one = keyed.copy()
-            one.update(text)
-            digests += one.digest()[:8]
-        hashes = pl.Series(np.frombuffer(digests, "<u8"))
+            first, second = inner.copy(), outer.copy()
+            first.update(text)
+            second.update(first.digest())
+            digests.append(second.digest())
+        hashes = pl.Series(np.frombuffer(b"".join(digests), "<u8")[::4].copy())
         return pl.select(pl.when(ids.is_not_null()).then(hashes)).to_series()
 
 

@@ -57,7 +57,11 @@ def in_shard(shard: int, shards: int) -> pl.Expr:
 def write_part(store: Store, venue_id: str, sightings: pl.DataFrame) -> Part:
     buckets = (sightings["device"].to_numpy() >> np.uint64(_BUCKET_SHIFT)).astype(np.uint16)
     key = new_key(venue_id, "sightings")
-    store.put_frame(key, sightings[np.argsort(buckets, kind="stable")], _ROW_GROUP)
+    # Columns with nothing in them are left out, so read parts with SCHEMA.
+    filled = sightings.select(
+        column.name for column in sightings if column.null_count() < len(column)
+    )
+    store.put_frame(key, filled[np.argsort(buckets, kind="stable")], _ROW_GROUP)
     first, last = sightings.select(
         first=pl.min("time_us"), last=pl.max_horizontal(pl.max("time_us"), pl.max("end_us"))
     ).row(0)
@@ -109,7 +113,9 @@ def read_sightings(
     while batch := runtime.database.all(listed.where(parts.c.number > done)):
         try:
             frames.append(
-                runtime.store.read([part.key for part in batch], lambda rows: rows.filter(wanted))
+                runtime.store.read(
+                    [part.key for part in batch], lambda rows: rows.filter(wanted), SCHEMA
+                )
             )
             done = batch[-1].number
         except FileNotFoundError:

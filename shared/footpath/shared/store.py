@@ -31,7 +31,8 @@ class Store(ABC):
         """A seekable file. Raises FileNotFoundError if there is no such object."""
 
     @abstractmethod
-    def scan(self, keys: Sequence[str]) -> pl.LazyFrame: ...
+    def _sources(self, keys: Sequence[str]) -> dict[str, Any]:
+        """Where polars finds these objects."""
 
     @abstractmethod
     def listing(self, prefix: str) -> dict[str, float]:
@@ -59,12 +60,21 @@ class Store(ABC):
         )
         self.put(key, buffer.getbuffer())
 
+    def scan(self, keys: Sequence[str], schema: pl.Schema | None = None) -> pl.LazyFrame:
+        """With a `schema`, a column that an object lacks is null."""
+        return pl.scan_parquet(
+            **self._sources(keys),
+            glob=False,
+            schema=schema,
+            missing_columns="insert" if schema else "raise",
+        )
+
     def read(
         self, keys: Sequence[str], query: Callable[[pl.LazyFrame], pl.LazyFrame] = pl.LazyFrame.lazy
     ) -> pl.DataFrame:
         """The result of a query on Parquet objects. Raises FileNotFoundError if one is gone."""
         try:
-            return query(self.scan(keys)).collect()
+            return query(self.scan(keys, schema)).collect()
         except (OSError, pl.exceptions.PolarsError):
             # How polars reports a missing object depends on the store.
             for key in keys:
@@ -137,8 +147,8 @@ class FolderStore(Store):
     def reader(self, key: str) -> IO[bytes]:
         return (self._root / key).open("rb")
 
-    def scan(self, keys: Sequence[str]) -> pl.LazyFrame:
-        return pl.scan_parquet([self._root / key for key in keys], glob=False)
+    def _sources(self, keys: Sequence[str]) -> dict[str, Any]:
+        return {"source": [self._root / key for key in keys]}
 
     def listing(self, prefix: str) -> dict[str, float]:
         found = {}

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from footpath.gateway.storage.parts import is_being_analysed, replace_parts
 from footpath.shared.database import Row
 from footpath.shared.runtime import Runtime
-from footpath.shared.sightings import write_part
+from footpath.shared.sightings import SCHEMA, write_part
 from footpath.shared.tables import parts, venues
 
 # Eight parts of a like size become one, so a row is rewritten about six times in all.
@@ -41,7 +41,7 @@ def _compact_venue(runtime: Runtime, venue: Row) -> None:
     for (_, size), alike in groups.items():
         old = alike[: min(_MOST_AT_ONCE, _SMALL_ROWS // _FAN_IN**size)]
         if len(old) >= _FAN_IN:
-            merged = runtime.store.read([part.key for part in old])
+            merged = runtime.store.read([part.key for part in old], schema=SCHEMA)
             replace_parts(
                 runtime,
                 old,

@@ -14,7 +14,7 @@ from footpath.gateway.storage.parts import replace_parts
 from footpath.gateway.venues import this
 from footpath.shared.database import Row
 from footpath.shared.runtime import Runtime
-from footpath.shared.sightings import write_part, write_stays
+from footpath.shared.sightings import SCHEMA, write_part, write_stays
 from footpath.shared.tables import parts, purges, venues
 
 # person: the pseudonym of a device or a customer. upload: its id. before: microseconds.
@@ -62,7 +62,9 @@ def _rewrite(runtime: Runtime, part: Row, doomed: pl.Expr) -> bool:
     try:
         if not store.read([part.key], lambda rows: rows.filter(doomed).select(pl.len())).item():
             return False
-        kept = store.get_frame(part.key).filter(~doomed)
+        kept = store.read([part.key], schema=SCHEMA if part.kind == "sightings" else None).filter(
+            ~doomed
+        )
     except FileNotFoundError:
         if runtime.database.first(current):
             raise

@@ -23,6 +23,8 @@ class Dialect(BaseModel):
     separator: str
     width: int
     lines_before_data: int
+    # Columns that seem to hold only whole numbers, which are quicker to read as such.
+    integers: list[int] = []
 
 
 def encoding_of(content: bytes) -> str:
@@ -57,13 +59,18 @@ def read_cells(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFra
             block,
             has_header=False,
             separator=dialect.separator,
-            schema={str(column): pl.String for column in range(dialect.width + 1)},
+            schema={
+                str(c): pl.Int64 if c in dialect.integers else pl.String
+                for c in range(dialect.width + 1)
+            },
             encoding="utf8" if block.isascii() else "utf8-lossy",
             missing_columns="insert",
             truncate_ragged_lines=False,
             raise_if_empty=False,
         )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        if dialect.integers:
+            return read_cells(block, dialect.model_copy(update={"integers": []}), columns)
         return _read_with_care(block, dialect, columns)
     one_row_a_line = b'"' not in block or frame.height == count_lines(block)
     if not one_row_a_line or frame[spare].null_count() < frame.height:

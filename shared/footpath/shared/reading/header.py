@@ -72,15 +72,18 @@ def find_header(readings: Sequence[Sequence[Sequence[str]]], fields: Fields) -> 
 
     In a file with no header, the row is the first one of data.
     """
-    candidates = []
+    candidates: list[tuple[tuple[int, int, int], int, int]] = []
     for reading, rows in enumerate(readings):
-        for row, cells in enumerate(rows[:MAX_TITLE_ROWS]):
+        last = min((row for rank, _, row in candidates if not rank[0]), default=MAX_TITLE_ROWS)
+        for row, cells in enumerate(rows[: last + 1]):
             if any(cell.strip() for cell in cells):
                 lacking = len(fields.missing(cells)) + _is_title(cells, fields)
                 width = sum(bool(cell.strip()) for cell in cells)
                 # A line that lacks nothing is the header. Failing that, show the widest.
                 rank = (0, row, -width) if not lacking else (lacking, -width, row)
                 candidates.append((rank, reading, row))
+                if not lacking:
+                    break
     if not candidates:
         raise InputError("The file is empty.")
     _, reading, row = min(candidates)
