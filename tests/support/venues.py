@@ -7,7 +7,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from footpath.shared.tables import jobs, venues
 from tests.support.deployment import ROOT
+from tests.support.servers import wait_until
 
 # 2 March 2026, a Monday, at 10:00 UTC.
 T0 = 1_772_445_600
@@ -72,3 +74,28 @@ def outcome(venue):
     report = venue.call("GET", "/results/report.json")
     findings = {name: report[name] for name in report.keys() - {"venue", "job", "made_at"}}
     return [frame.write_csv() for frame in tables], findings
+
+
+def follow(venue, copy, cursor=None, limit=1000):
+    """Apply the change feed to `copy`. Returns the next cursor and the items."""
+    items = []
+    while True:
+        page = venue.call(
+            "GET", "/predictions", params={"limit": limit} | ({"cursor": cursor} if cursor else {})
+        )
+        for item in page["items"]:
+            copy[item["customer_id"]] = item
+            if item.get("deleted"):
+                del copy[item["customer_id"]]
+        cursor, items = page["next_cursor"], items + page["items"]
+        if not page["has_more"]:
+            return cursor, items
+
+
+def settle(deployment):
+    """Wait until every venue's answers have caught up with its data."""
+    behind = venues.select().where(
+        venues.c.result_job_id.is_not(None), venues.c.last_part > venues.c.scored_part
+    )
+    busy = (jobs.select().where(jobs.c.status.in_(("queued", "running"))), behind)
+    wait_until(lambda: not any(deployment.database.first(query) for query in busy))

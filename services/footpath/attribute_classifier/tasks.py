@@ -16,6 +16,7 @@ from footpath.attribute_classifier.features import (
     stays_by_place,
 )
 from footpath.attribute_classifier.training import Evidence, explain, train
+from footpath.shared.histories import pack
 from footpath.shared.labels import Labels, in_bands, labels_of
 from footpath.shared.samples import Sample, read_shard, read_training_sample
 from footpath.shared.stays import STATED, attribute_names
@@ -79,6 +80,7 @@ def _unscored(labels: Labels, method: str) -> dict[str, Any]:
         **dict.fromkeys(_COMPARED),
         "method": method,
         "values": [] if labels.reason else labels.values,
+        "common": labels.values,
         "labels": len(labels.y),
         "set_aside": labels.set_aside,
         "bands": labels.bands,
@@ -105,6 +107,7 @@ def score(work: Work) -> Output:
     rendered = render(
         people, pl.DataFrame(dict(zip(names, visitors.mixes.T, strict=True))), answers
     )
+    rendered = rendered.with_columns(pack(sample.stays, people.height))
     work.write("answers", work.shard, rendered.drop_nulls("customer_id"))
     work.put_arrays("breakdowns", work.shard, flattened(sums))
     return {}

@@ -1,7 +1,7 @@
 """The client. A method is one route, or a loop over one."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -9,8 +9,10 @@ from urllib.parse import quote
 
 import httpx
 
+from footpath.shared.audiences import Audience
 from footpath.shared.errors import FootpathError, UnavailableError
 from footpath.shared.schemas import (
+    Batch,
     Changes,
     Customer,
     Job,
@@ -131,8 +133,9 @@ class VenueClient:
         states = self.client.polling(f"{self.path}/uploads/{upload.id}")
         return next(Upload(**state) for state in states if state["status"] != "ingesting")
 
-    def start_job(self, *, compare: bool = False) -> Job:
-        return Job(**self.call("POST", "/jobs", params={"compare": compare}))
+    def start_job(self, *, compare: bool = False, idempotency_key: str | None = None) -> Job:
+        headers = _given(**{"Idempotency-Key": idempotency_key})
+        return Job(**self.call("POST", "/jobs", params={"compare": compare}, headers=headers))
 
     def changes(self, cursor: str | None = None, limit: int = 1000) -> Changes:
         return Changes(
@@ -141,6 +144,22 @@ class VenueClient:
 
     def customer(self, customer_id: str) -> Customer:
         return Customer(**self.call("GET", f"/customers/{_segment(customer_id)}"))
+
+    def customers(self, customer_ids: Sequence[str]) -> Batch:
+        return Batch(
+            **self.call("POST", "/customers/lookup", json={"customer_ids": list(customer_ids)})
+        )
+
+    def erase(self, customer_id: str) -> None:
+        self.call("DELETE", f"/customers/{_segment(customer_id)}")
+
+    def save_audience(self, name: str, rule: Mapping[str, Any]) -> Audience:
+        return Audience(**self.call("PUT", f"/audiences/{_segment(name)}", json=dict(rule)))
+
+    def export_audience(self, name: str, target: str | Path) -> None:
+        """As JSON Lines if the target ends in .jsonl, and otherwise as CSV."""
+        suffix = "jsonl" if str(target).endswith(".jsonl") else "csv"
+        self._save(f"/audiences/{_segment(name)}/members.{suffix}", Path(target))
 
     def download(self, name: ResultFile, target: str | Path) -> None:
         self._save(f"/results/{name}", Path(target))

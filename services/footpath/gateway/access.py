@@ -79,10 +79,15 @@ async def authenticate(request: Request) -> Caller:
 class GuardedRoute(APIRoute):
     """Checks the key before any of the body is read. A route is for admins unless it says more."""
 
+    def __init__(
+        self, *arguments: Any, openapi_extra: dict[str, Any] | None = None, **options: Any
+    ) -> None:
+        super().__init__(*arguments, openapi_extra=openapi_extra or allow(), **options)
+
     def get_route_handler(self) -> Any:
         handler: Handler = super().get_route_handler()
         extra = self.openapi_extra or {}
-        scopes, max_bytes = extra.get("x-scopes", ["admin"]), extra.get("x-max-bytes", JSON_BYTES)
+        scopes, max_bytes = extra["x-scopes"], extra.get("x-max-bytes", JSON_BYTES)
 
         async def guarded(request: Request) -> Response:
             caller = request.scope["caller"] = await authenticate(request)

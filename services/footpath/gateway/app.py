@@ -6,9 +6,22 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from footpath.gateway.openapi import DESCRIPTION, complete_description
 from footpath.gateway.pipeline.coordinator import Coordinator
 from footpath.gateway.problems import handle_errors
-from footpath.gateway.routes import feeds, health, jobs, keys, predictions, results, uploads, venues
+from footpath.gateway.routes import (
+    audiences,
+    feeds,
+    health,
+    jobs,
+    keys,
+    metrics,
+    predictions,
+    privacy,
+    results,
+    uploads,
+    venues,
+)
 from footpath.shared.runtime import get_runtime
 
 
@@ -24,6 +37,7 @@ def create_app() -> FastAPI:
     app = FastAPI(
         title="footpath",
         version=version("footpath"),
+        description=DESCRIPTION,
         lifespan=_coordinating,
         # FastAPI's documentation pages load scripts from other hosts.
         docs_url=None,
@@ -32,7 +46,20 @@ def create_app() -> FastAPI:
     )
     handle_errors(app)
     # Routes are tried in order, so the most frequent come first.
-    for module in (predictions, jobs, uploads, venues, results, keys, feeds, health):
+    for module in (
+        predictions,
+        jobs,
+        uploads,
+        venues,
+        results,
+        audiences,
+        privacy,
+        keys,
+        feeds,
+        health,
+        metrics,
+    ):
         app.include_router(module.router)
     app.include_router(feeds.vendors_router)
+    complete_description(app)
     return app

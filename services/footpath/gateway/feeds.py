@@ -142,6 +142,10 @@ def _flush(
     connection.execute(
         uploads.update().filter_by(id=upload_id).values(summary=summary.model_dump())
     )
-    if (frame := frame.filter(~pl.col("device").is_in(erased_people(connection, venue_id)))).height:
+    if (
+        frame := frame.filter(
+            ~pl.col("device").is_in(erased_people(connection, venue_id).implode())
+        )
+    ).height:
         add_sightings(connection, venue_id, [write_part(runtime.store, venue_id, frame)])
     connection.execute(pushes.delete().where(pushes.c.id.in_([push.id for push in batch])))

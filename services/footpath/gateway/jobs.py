@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from footpath.gateway.pipeline.wake import wake
 from footpath.gateway.venues import lock_venue
 from footpath.shared.database import Database, Row, new_id
-from footpath.shared.errors import ConflictError, NotFoundError
+from footpath.shared.errors import ConflictError, InputError, NotFoundError
 from footpath.shared.messages import AnalysisRequest
 from footpath.shared.schemas import Job, Stage, Status
 from footpath.shared.services import SERVICES
@@ -17,6 +17,7 @@ from footpath.shared.tables import jobs, tasks, uploads, venues
 from footpath.shared.work import ACTIVE
 
 FIRST_STEP = "start"
+IDEMPOTENCY_HOURS = 24
 
 
 def add_job(
@@ -44,10 +45,21 @@ def add_analysis(
     return add_job(connection, venue_id, "analysis", request.model_dump(), **more)
 
 
-def start_analysis(database: Database, venue: Row, compare: bool) -> Job:
+def start_analysis(
+    database: Database, venue: Row, compare: bool, idempotency_key: str | None
+) -> Job:
+    repeated = jobs.select().filter_by(venue_id=venue.id, idempotency_key=idempotency_key)
+    repeated = repeated.where(jobs.c.created_at > time.time() - IDEMPOTENCY_HOURS * 3600)
     with database.transaction() as connection:
         lock_venue(connection, venue.id)
-        job_id = add_analysis(connection, venue.id, compare)
+        first = connection.execute(repeated).first() if idempotency_key else None
+        if first and first.request["compare"] != compare:
+            raise InputError("This Idempotency-Key was used for a different request.")
+        job_id = (
+            first.id
+            if first
+            else add_analysis(connection, venue.id, compare, idempotency_key=idempotency_key)
+        )
     wake.set()
     return find_job(database, job_id, None)
 

@@ -1,5 +1,7 @@
 """A venue's customer list: a row a device, with `device`, `visitor`, `customer_id` and `stated:A`.
 
+`since` is the number, among the venue's parts, at which a row last changed.
+
 It is one object, replaced as a whole while the venue is locked.
 """
 
@@ -12,6 +14,7 @@ import sqlalchemy as sa
 
 from footpath.gateway.people_file import read_people
 from footpath.gateway.results.customers import remove_customers
+from footpath.gateway.storage.purges import erased_people
 from footpath.gateway.venues import check_removal, lock_venue, settings_of, this
 from footpath.shared.database import Row
 from footpath.shared.layout import new_key
@@ -21,7 +24,9 @@ from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import PeopleReceipt
 from footpath.shared.stays import STATED, attribute_names
 
-_NOBODY = pl.Schema({"device": pl.UInt64(), "visitor": pl.UInt64(), "customer_id": pl.String()})
+_NOBODY = pl.Schema(
+    {"device": pl.UInt64(), "visitor": pl.UInt64(), "customer_id": pl.String(), "since": pl.Int64()}
+)
 
 
 def people_of(runtime: Runtime, venue: Row) -> pl.LazyFrame:
@@ -63,14 +68,24 @@ def update_people(
     chosen = settings_of(venue).attributes
     rows, notes = read_people(content, runtime.pseudonyms(venue.id), chosen, partial=not replace)
     with editing_people(runtime, venue.id) as edit:
-        before = edit.people
+        before, erased = edit.people, erased_people(edit.connection, venue.id).implode()
+        given = rows.height
+        rows = rows.filter(
+            ~pl.any_horizontal(pl.col("device", "visitor").is_in(erased).fill_null(False))
+        )
+        skipped = given - rows.height
+        if skipped:
+            notes.append(
+                f"{skipped:,} rows of the people file were skipped: those people were erased."
+            )
         if not replace:
             taken = rows.join(before.select("device", owner="visitor"), "device")
             refuse_rows(
                 taken, pl.col("owner") != pl.col("visitor"), "has another customer's device"
             )
             rows = pl.concat([rows, before], how="diagonal")
-        edit.people, edit.notes = _merged(rows.drop("line")), notes
+        edit.people, edit.notes = _dated(_merged(rows), before, edit.venue.last_part + 1), notes
+        edit.connection.execute(this(venue.id).values(last_part=edit.venue.last_part + 1))
         gone = before.join(edit.people, "visitor", "anti")["customer_id"].unique()
         check_removal(len(gone), before["visitor"].n_unique(), "customers", confirmed)
         remove_customers(edit.connection, venue.id, gone.to_list())
@@ -78,6 +93,7 @@ def update_people(
         customers=edit.people["visitor"].n_unique(),
         attributes=attribute_names(edit.people),
         removed=len(gone),
+        erased_rows_skipped=skipped,
         notes=notes,
     )
 
@@ -89,4 +105,14 @@ def _merged(rows: pl.DataFrame) -> pl.DataFrame:
         pl.col(name).first(ignore_nulls=True).over("visitor") for name in stated
     )
     rows = rows.unique(["visitor", "device"]).sort("visitor", "device")
-    return rows.select(*_NOBODY, *(one_spelling(rows[name]) for name in stated))
+    return rows.select(
+        "device", "visitor", "customer_id", *(one_spelling(rows[name]) for name in stated)
+    )
+
+
+def _dated(people: pl.DataFrame, before: pl.DataFrame, number: int) -> pl.DataFrame:
+    """Add `since`, by which fresh scoring finds the customers whose rows changed."""
+    if set(people.columns) != set(before.columns) - {"since"}:
+        return people.with_columns(since=pl.lit(number, pl.Int64))
+    dated = people.join(before, people.columns, "left", nulls_equal=True, maintain_order="left")
+    return dated.with_columns(pl.col("since").fill_null(number))

@@ -5,6 +5,7 @@ from footpath.gateway.results.customers import keep_only
 from footpath.gateway.venues import create_venue, find_venue, settings_of, this
 from footpath.shared.errors import NotFoundError, validated
 from footpath.shared.runtime import Runtime
+from footpath.shared.tables import purges
 from footpath.shared.venue import VenueSettings
 
 
@@ -22,4 +23,5 @@ def put_settings(runtime: Runtime, name: str, given: VenueSettings) -> bool:
         if settings.consent == "enrolled" != settings_of(edit.venue).consent:
             keep_only(edit.connection, venue.id, edit.people["customer_id"])
         edit.connection.execute(this(venue.id).values(settings=merged))
+        edit.connection.execute(purges.delete().filter_by(venue_id=venue.id, kind="before"))
     return is_new

@@ -26,7 +26,7 @@ def _store(
         sightings, summary = clean(cells, pseudonyms, work.job.id, sensor, date_order)
         summaries.append(summary)
         if sightings.height:
-            parts.append(write_part(work.store, work.job.venue_id, sightings))
+            parts.append(write_part(work.store, work.job.venue_id, sightings, work.job.id))
     return IngestOutput(summary=IngestSummary.total(summaries), parts=parts)
 
 

@@ -132,6 +132,12 @@ def fit(work: Work) -> Output:
     return {"typical_paths": _typical(visits, spec)}
 
 
+@shared_task(base=LeasedTask, name="path-gender.apply")
+def apply(work: Work) -> Output:
+    _apply(work, work.shard)
+    return {}
+
+
 def _apply(work: Work, shard: int) -> None:
     facts, weights = work.store.get_model(work.models.model("paths"))
     sample = read_shard(work, shard)

@@ -14,8 +14,8 @@ _PASSING_US = 30 * MINUTE_US
 
 def apply_rules(
     sightings: pl.DataFrame, enrolled: np.ndarray, settings: VenueSettings
-) -> tuple[np.ndarray, dict[str, dict[str, int]]]:
-    """Which rows to keep, and counts of the rows and devices left out by reason.
+) -> tuple[np.ndarray, np.ndarray, dict[str, dict[str, int]]]:
+    """Which rows to keep, which devices are not shoppers', and counts of what was left out.
 
     `sightings` has numbered `device`, `sensor` and `place` (-1 for none), `time_us`, `end_us`,
     `rssi` and `random`. `enrolled` is by device. A row counts under its first reason only.
@@ -43,7 +43,11 @@ def apply_rules(
         rows[reason] = int(np.count_nonzero(keep & applies))
         keep &= ~applies
     devices = {reason: int(found.sum()) for reason, found in unwanted.items()}
-    return keep, {"left_out": rows, "devices_left_out": devices}
+    return (
+        keep,
+        unwanted["fixed_devices"] | unwanted["staff"],
+        {"left_out": rows, "devices_left_out": devices},
+    )
 
 
 def _repeats(

@@ -2,6 +2,7 @@ import polars as pl
 from celery import shared_task
 
 from footpath.sessionizer.figures import tally_figures
+from footpath.sessionizer.fresh import with_history
 from footpath.sessionizer.visitors import find_sessions, for_later_stages
 from footpath.shared.sightings import in_shard, read_sightings, write_stays
 from footpath.shared.stays import PUBLISHED_STAYS
@@ -41,13 +42,14 @@ def find_stays(work: Work) -> Output:
         moved = work.store.scan([work.files.shard("moved", shard) for shard in range(spec.shards)])
         staying = sightings.filter(~pl.col("device").is_in(_strays(work)["device"].implode()))
         sightings = pl.concat([staying, moved.filter(at_home).drop("home").collect()])
-    people = work.store.scan([spec.people_key]).filter(at_home).drop("home").collect()
+    people = work.store.scan([spec.people_key]).filter(at_home).drop("home", "since").collect()
     sessions = find_sessions(sightings, people, spec)
     visitors, stays = for_later_stages(
         sessions.visitors, sessions.stays, spec.places, spec.settings
     )
     work.write("visitors", work.shard, visitors)
     work.write("stays", work.shard, stays)
+    work.store.put_frame(work.files.result("ignored", work.shard), sessions.ignored.to_frame())
     work.write("figures", work.shard, tally_figures(stays, sessions.heard, spec))
     seen, predicted = pl.col("visits") > 0, pl.col("customer_id").is_not_null()
     totals = visitors.select(
@@ -66,4 +68,27 @@ def _published(work: Work, visitors: pl.DataFrame, stays: pl.DataFrame) -> Outpu
         return None
     owners = visitors.select("visitor", "customer_id", "fingerprint")[stays["row"]]
     frame = stays.hstack(owners).select(PUBLISHED_STAYS.names()).cast(PUBLISHED_STAYS)
-    return write_stays(work.store, work.job.venue_id, frame).model_dump()
+    return write_stays(work.store, work.job.venue_id, frame, work.job.id).model_dump()
+
+
+@shared_task(base=LeasedTask, name="sessionizer.refresh")
+def refresh(work: Work) -> Output:
+    spec, (first, last) = work.spec, work.spec.window_us
+    concerned = work.store.read([spec.people_key], lambda rows: rows.filter(home=work.shard))
+    sightings = read_sightings(
+        work.runtime,
+        work.job.venue_id,
+        pl.col("device").is_in(concerned["device"].implode())
+        & pl.col("time_us").is_between(first, last),
+        parts.c.number.between(spec.first_part, spec.last_part),
+        parts.c.last_time_us >= first,
+        parts.c.first_time_us <= last,
+    )
+    people = concerned.filter("enrolled").drop("home", "history", "enrolled")
+    sessions = find_sessions(sightings, people, spec)
+    histories = concerned.drop_nulls("history").unique("visitor").select("visitor", "history")
+    stays = with_history(sessions, histories, spec.settings)
+    visitors, stays = for_later_stages(sessions.visitors, stays, spec.places, spec.settings)
+    work.write("visitors", work.shard, visitors)
+    work.write("stays", work.shard, stays)
+    return {}

@@ -26,6 +26,8 @@ class Sessions:
     counts: dict[str, Any]
     # Sightings by sensor and day, before any was left out.
     heard: pl.DataFrame
+    # Fixed and staff devices, which a few minutes of sightings would not reveal.
+    ignored: pl.Series
 
 
 def find_sessions(sightings: pl.DataFrame, people: pl.DataFrame, spec: AnalysisSpec) -> Sessions:
@@ -42,27 +44,38 @@ def find_sessions(sightings: pl.DataFrame, people: pl.DataFrame, spec: AnalysisS
 
     which, sensors = number_values(sightings["sensor"])
     names = sensors.cast(pl.String).to_list()
-    first_spelling = {
-        key: n for n, key in reversed(list(enumerate(sensor_keys(spec.ingested.sensors))))
-    }
+    known = {key: n for n, key in reversed(list(enumerate(sensor_keys(spec.ingested.sensors))))}
     numbered = sightings.with_columns(
         device=device,
         sensor=pl.Series(
-            [first_spelling.get(key, 0) for key in sensor_keys(names)], dtype=pl.UInt32
+            [
+                known.setdefault(key, len(spec.ingested.sensors) + len(known))
+                for key in sensor_keys(names)
+            ],
+            dtype=pl.UInt32,
         ).gather(which),
         place=pl.Series(places.locate(names)).gather(which),
     )
     day = wall_clock_us(numbered["time_us"].to_numpy(), settings.zone) // DAY_US
     heard = numbered.select("sensor", day=day).group_by("sensor", "day").len()
     counts: dict[str, Any] = {}
+    ignored = np.zeros(len(distinct), bool)
     if numbered.height:
-        keep, counts = apply_rules(numbered, devices["visitor"].is_not_null().to_numpy(), settings)
+        keep, ignored, counts = apply_rules(
+            numbered, devices["visitor"].is_not_null().to_numpy(), settings
+        )
         numbered = numbered.filter(keep)
     numbered = numbered.with_columns(
         row=row_of_device.gather(numbered["device"]), signal=signal_dbm(settings.rssi_scale)
     )
     counts.update(rows_kept=numbered.height, times_in_a_clock_change=unclear)
-    return Sessions(visitors, find_stays(pair_triggers(numbered), settings), counts, heard)
+    return Sessions(
+        visitors,
+        find_stays(pair_triggers(numbered), settings),
+        counts,
+        heard,
+        distinct.filter(ignored),
+    )
 
 
 def _positions(values: pl.Series, distinct: pl.Series) -> pl.Series:

@@ -30,6 +30,12 @@ def fit(work: Work) -> Output:
     return findings
 
 
+@shared_task(base=LeasedTask, name="tensor-factorization.apply")
+def apply(work: Work) -> Output:
+    _write_mixes(work, _load(work, work.spec.model_job_id), work.shard)
+    return {}
+
+
 def _write_mixes(work: Work, patterns: Patterns, shard: int) -> None:
     spec, visitors = work.spec, work.read("visitors", shard).height
     mixes = np.zeros((visitors, len(patterns.names)))

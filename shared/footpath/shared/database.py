@@ -95,6 +95,12 @@ class Database:
         with self.transaction() as connection:
             return connection.execute(statement).rowcount
 
+    def forget_deleted(self) -> None:
+        """SQLite zeroes deleted rows in its file, but its log keeps them until this."""
+        if self.is_sqlite:
+            with self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def migrate(self) -> None:
         """Bring the schema up to date. Safe when several processes start together."""
         try:

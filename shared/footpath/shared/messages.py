@@ -99,3 +99,6 @@ class AnalysisSpec(BaseModel):
     model_job_id: str
     # Whether to score every method and publish nothing.
     compare: bool = False
+    # For a refresh: the first part to read, and the stretch of time that the new sightings touch.
+    first_part: int = 0
+    window_us: tuple[int, int] = (0, 0)

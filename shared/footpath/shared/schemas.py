@@ -10,6 +10,7 @@ from footpath.shared.venue import Name, Strict, VenueSettings
 
 VENUE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 MAX_PAGE = 10_000
+MAX_BATCH = 1000
 Scope = Literal["admin", "ingest", "campaign", "metrics"]
 Vendor = Literal["meraki", "mist", "raddec"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -146,12 +147,15 @@ class Attribute(BaseModel):
     reason: str | None = Field(description="Why the value is unknown.")
 
 
-class Customer(BaseModel):
+class Answer(BaseModel):
     customer_id: str = Field(examples=["C-1042"])
     visits: int = Field(examples=[4])
     pattern: str | None = Field(description="The main pattern.", examples=["Catering, 12-14h"])
     patterns: dict[str, float] = Field(description="Each pattern's share of their time.")
     attributes: dict[str, Attribute]
+
+
+class Customer(Answer):
     model_version: str = Field(description="The job whose model is served.")
 
 
@@ -161,6 +165,39 @@ class Deleted(BaseModel):
 
 
 class Changes(BaseModel):
-    items: list[Customer | Deleted]
+    items: list[Answer | Deleted]
     next_cursor: str = Field(description="For the next page or, after the last, the next poll.")
     has_more: bool
+    model_version: str | None
+
+
+class BatchRequest(Strict):
+    customer_ids: list[Name] = Field(max_length=MAX_BATCH, examples=[["C-1042", "C-7"]])
+
+
+class Batch(BaseModel):
+    items: list[Customer]
+    missing: list[str]
+
+
+class OptOut(Strict):
+    device: Name = Field(examples=["00:00:5e:00:53:01"])
+
+
+class CustomerExport(BaseModel):
+    customer_id: str
+    pseudonym: str
+    devices: list[str] = Field(description="Pseudonyms. The addresses were never stored.")
+    stated: dict[str, str | None]
+    answer: Customer | None
+    stays: list[dict[str, Any]]
+    sightings: list[dict[str, Any]] = Field(description="A sensitive place's sensor is null.")
+
+
+class AuditEntry(BaseModel):
+    id: str
+    venue: str
+    key_id: str
+    action: str = Field(examples=["erase customer"])
+    subject: str | None = Field(description="A pseudonym, an audience or a file.")
+    created_at: dt.datetime

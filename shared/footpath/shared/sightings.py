@@ -54,9 +54,11 @@ def in_shard(shard: int, shards: int) -> pl.Expr:
     return pl.col("device").is_between(pl.lit(low, pl.UInt64), pl.lit(high - 1, pl.UInt64))
 
 
-def write_part(store: Store, venue_id: str, sightings: pl.DataFrame) -> Part:
+def write_part(
+    store: Store, venue_id: str, sightings: pl.DataFrame, job_id: str = "shared"
+) -> Part:
     buckets = (sightings["device"].to_numpy() >> np.uint64(_BUCKET_SHIFT)).astype(np.uint16)
-    key = new_key(venue_id, "sightings")
+    key = new_key(venue_id, "sightings", job_id)
     # Columns with nothing in them are left out, so read parts with SCHEMA.
     filled = sightings.select(
         column.name for column in sightings if column.null_count() < len(column)
@@ -68,8 +70,8 @@ def write_part(store: Store, venue_id: str, sightings: pl.DataFrame) -> Part:
     return Part(key=key, rows=sightings.height, first_time_us=first, last_time_us=last)
 
 
-def write_stays(store: Store, venue_id: str, stays: pl.DataFrame) -> Part:
-    key = new_key(venue_id, "stays")
+def write_stays(store: Store, venue_id: str, stays: pl.DataFrame, job_id: str = "shared") -> Part:
+    key = new_key(venue_id, "stays", job_id)
     store.put_frame(key, stays)
     first, last = stays.select(pl.min("start_us"), pl.max("end_us")).row(0)
     return Part(key=key, rows=stays.height, first_time_us=first, last_time_us=last)

@@ -70,7 +70,10 @@ class Store(ABC):
         )
 
     def read(
-        self, keys: Sequence[str], query: Callable[[pl.LazyFrame], pl.LazyFrame] = pl.LazyFrame.lazy
+        self,
+        keys: Sequence[str],
+        query: Callable[[pl.LazyFrame], pl.LazyFrame] = pl.LazyFrame.lazy,
+        schema: pl.Schema | None = None,
     ) -> pl.DataFrame:
         """The result of a query on Parquet objects. Raises FileNotFoundError if one is gone."""
         try:

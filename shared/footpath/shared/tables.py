@@ -8,12 +8,15 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
+    text,
 )
 
 metadata = MetaData()
+_IS_TOMBSTONE = text("deleted_at IS NOT NULL")
 
 
 def _owner(table: str, *, primary_key: bool = False) -> Column[str]:
@@ -135,6 +138,7 @@ jobs = Table(
     Column("request", JSON, nullable=False),
     Column("spec", JSON),
     Column("comparison", JSON),
+    Column("idempotency_key", Text),
     Column("error", Text),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),
@@ -167,6 +171,45 @@ customers = Table(
     Column("change", BigInteger, nullable=False),
     # The JSON that clients get. Null in a tombstone.
     Column("answer", Text),
+    Column("history", LargeBinary),
     Column("deleted_at", Double),
     Index("ix_customers_change", "venue_id", "change"),
+    Index(
+        "ix_customers_deleted",
+        "deleted_at",
+        sqlite_where=_IS_TOMBSTONE,
+        postgresql_where=_IS_TOMBSTONE,
+    ),
+)
+
+audiences = Table(
+    "audiences",
+    metadata,
+    _owner("venue", primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("rule", JSON, nullable=False),
+    # Parquet: who has been in an export or its control group, and since when.
+    Column("cohort", LargeBinary),
+)
+
+# It outlives the venues and keys that it names.
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("venue", Text, nullable=False),
+    Column("venue_id", Text, nullable=False, index=True),
+    Column("key_id", Text, nullable=False),
+    Column("action", Text, nullable=False, index=True),
+    Column("subject", Text),
+    Column("created_at", Double, nullable=False),
+)
+
+# Running totals, for metrics.
+stage_times = Table(
+    "stage_times",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _counter("tasks"),
+    Column("seconds", Double, nullable=False),
 )

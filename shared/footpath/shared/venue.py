@@ -61,7 +61,7 @@ def _check_zone(name: str) -> str:
 
 
 Hours = Annotated[str, AfterValidator(_check_hours)]
-Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+Name = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
 Position = Annotated[int, Field(ge=1, le=1000)]
 Column = Position | Name | Annotated[list[Position | Name], Field(min_length=1, max_length=8)]
 SensorKind = Literal["wifi", "ble", "gate"]
@@ -153,6 +153,7 @@ class VenueSettings(Strict):
     min_confidence: float = Field(0.5, ge=0, lt=1)
     consent: Literal["enrolled", "everyone"] = "enrolled"
     retention_days: int | None = Field(None, ge=1, le=36_500)
+    retrain_every_hours: float | None = Field(None, ge=0.001, le=100_000)
     seed: int = Field(0, ge=0, lt=2**31)
     columns: Columns = Columns()
     patterns: PatternOptions = PatternOptions()

@@ -19,14 +19,14 @@ import polars as pl
 import sqlalchemy as sa
 from celery import Task
 
-from footpath.shared.database import Row
+from footpath.shared.database import Database, Row
 from footpath.shared.errors import DISK_FULL, FootpathError, is_disk_full
 from footpath.shared.layout import JobFiles
 from footpath.shared.logs import log_failure
 from footpath.shared.messages import AnalysisSpec, TaskMessage
 from footpath.shared.runtime import Runtime, get_runtime
 from footpath.shared.store import Store
-from footpath.shared.tables import jobs, tasks
+from footpath.shared.tables import jobs, stage_times, tasks
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +102,17 @@ class LeasedTask(Task):
             outcome = {"status": "done", "output": output}
         except (Exception, pl.exceptions.PanicException) as error:
             outcome = _failure(task, error, context)
-        runtime.database.write(mine.values(**outcome, finished_at=time.time()))
         seconds = round(time.time() - task.started_at, 3)
+        _record(runtime.database, task, mine.values(**outcome, finished_at=time.time()), seconds)
         log.info("task %s", outcome["status"], extra={**context, "seconds": seconds})
+
+
+def _record(database: Database, task: Row, outcome: sa.Update, seconds: float) -> None:
+    more = {"tasks": stage_times.c.tasks + 1, "seconds": stage_times.c.seconds + seconds}
+    tally = database.insert(stage_times).values(name=task.name, tasks=1, seconds=seconds)
+    with database.transaction() as connection:
+        if connection.execute(outcome).rowcount:
+            connection.execute(tally.on_conflict_do_update(index_elements=["name"], set_=more))
 
 
 def _claim(runtime: Runtime, message: TaskMessage) -> tuple[Row, Row] | None:

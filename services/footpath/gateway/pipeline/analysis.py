@@ -11,6 +11,8 @@ from footpath.gateway.people import people_of
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.pipeline.publish import publish
 from footpath.gateway.pipeline.steps import DONE, NewTask, Next, NotYet, Plan, State
+from footpath.gateway.storage.retention import expire
+from footpath.gateway.storage.sweep import sweep_venue
 from footpath.gateway.venues import places_of, settings_of
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, TooLargeError
@@ -28,6 +30,7 @@ def _start(state: State) -> Next:
     _wait_for_turn(runtime.database, job)
     _check_refusals(runtime.database, job)
     flush_pushes(runtime, job.venue_id)
+    expire(runtime, state.venue)
     with runtime.database.snapshot() as connection:
         venue = connection.execute(venues.select().where(venues.c.id == job.venue_id)).one()
         taken = (uploads.c.venue_id == venue.id, uploads.c.status == "ingested")
@@ -144,14 +147,10 @@ def _train(_: State) -> Next:
 def _score(state: State) -> Next:
     if state.spec.compare:
         found = state.outputs("attribute-classifier.train")[0]
-        return Next(DONE, values=found, after=lambda: _discard(state))
+        return Next(
+            DONE, values=found, after=lambda: sweep_venue(state.runtime, state.job.venue_id)
+        )
     return Next("publish", state.on_each_shard("attribute-classifier.score"))
-
-
-def _discard(state: State) -> None:
-    stays = state.outputs("sessionizer.find_stays")
-    state.runtime.store.delete([output["part"]["key"] for output in stays if output["part"]])
-    state.runtime.store.delete_folder(state.files.results)
 
 
 PLAN: Plan = {

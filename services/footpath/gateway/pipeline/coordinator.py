@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import sqlalchemy as sa
 
 from footpath.gateway.jobs import FIRST_STEP, end_job
-from footpath.gateway.pipeline import analysis, ingestion
+from footpath.gateway.pipeline import analysis, ingestion, refresh
 from footpath.gateway.pipeline.chores import CHORES
 from footpath.gateway.pipeline.dispatch import UNFINISHED, dispatch
 from footpath.gateway.pipeline.steps import DONE, Next, NotYet, State
 from footpath.gateway.pipeline.wake import wake
+from footpath.gateway.storage.sweep import sweep_venue
 from footpath.gateway.venues import lock_venue
 from footpath.shared.database import Row, new_id
 from footpath.shared.errors import DISK_FULL, FootpathError, is_disk_full
@@ -26,7 +27,8 @@ from footpath.shared.work import ACTIVE
 
 log = logging.getLogger(__name__)
 
-_PLANS = {"ingest": ingestion.PLAN, "analysis": analysis.PLAN}
+_PLANS = {"ingest": ingestion.PLAN, "analysis": analysis.PLAN, "refresh": refresh.PLAN}
+_ON_FAILURE = {"ingest": ingestion.refuse, "refresh": refresh.give_up}
 _ACTIVE_JOBS = (
     sa.select(jobs.c.id, jobs.c.step).where(jobs.c.status.in_(ACTIVE)).order_by(jobs.c.id)
 )
@@ -164,15 +166,15 @@ class Coordinator:
     def _fail(self, state: State, cause: str) -> None:
         job: Row = state.job
         with self._runtime.database.transaction() as connection:
+            lock_venue(connection, job.venue_id)
             current = jobs.select().where(*_still_at(job.id, job.step)).with_for_update()
             if not connection.execute(current).first():
                 return
             end_job(connection, job.id, "failed", cause)
-            if job.kind == "ingest":
-                ingestion.refuse(connection, job, cause)
+            if job.kind in _ON_FAILURE:
+                _ON_FAILURE[job.kind](connection, job, cause)
         log.warning("%s failed: %s", job.kind, cause, extra={"job_id": job.id})
-        for folder in (state.files.work, state.files.results):
-            self._runtime.store.delete_folder(folder)
+        sweep_venue(self._runtime, job.venue_id)
 
 
 def _still_at(job_id: str, step: str) -> tuple[sa.ColumnElement[bool], ...]:

@@ -33,7 +33,6 @@ def _accept(state: State) -> Next:
     summary = IngestSummary.total(output.summary for output in outputs)
     written = [part for output in outputs for part in output.parts]
     if cause := _objection(summary):
-        state.runtime.store.delete([part.key for part in written])
         raise InputError(cause)
 
     def commit(connection: sa.Connection, venue: Row) -> None:

@@ -7,10 +7,10 @@ from footpath.gateway.people import people_of
 from footpath.gateway.pipeline.report import build_report
 from footpath.gateway.pipeline.steps import DONE, Next, State
 from footpath.gateway.results.customers import keep_only, save_answers
-from footpath.gateway.storage.purges import scrub
+from footpath.gateway.storage.purges import erased_people, scrub
+from footpath.gateway.storage.sweep import sweep_venue
 from footpath.gateway.venues import settings_of, this
 from footpath.shared.database import Row
-from footpath.shared.layout import JobFiles
 from footpath.shared.runtime import Runtime
 from footpath.shared.tables import parts
 
@@ -22,7 +22,7 @@ def publish(state: State) -> Next:
     answers, stays = scored(state), state.outputs("sessionizer.find_stays")
 
     def commit(connection: sa.Connection, venue: Row) -> None:
-        kept = answers.filter(may_be_served(state.runtime, venue))
+        kept = may_be_served(state.runtime, connection, venue, answers)
         keep_only(connection, venue.id, kept["customer_id"])
         save_answers(connection, venue.id, kept)
         mine = {"venue_id": venue.id, "kind": "stays"}
@@ -36,8 +36,7 @@ def publish(state: State) -> Next:
     def tidy() -> None:
         store.delete(replaced)
         scrub(state.runtime, state.job.venue_id)
-        if state.spec.previous_job_id:
-            store.delete_folder(JobFiles(state.job.venue_id, state.spec.previous_job_id).results)
+        sweep_venue(state.runtime, state.job.venue_id)
 
     return Next(DONE, commit=commit, after=tidy)
 
@@ -47,10 +46,17 @@ def scored(state: State) -> pl.DataFrame:
     return state.runtime.store.scan(keys).sort("customer_id").collect()
 
 
-def may_be_served(runtime: Runtime, venue: Row) -> pl.Expr:
-    """The people file and the consent may have changed while the job ran."""
-    enrolled = people_of(runtime, venue).select("visitor").collect()["visitor"]
-    allowed = pl.col("visitor").is_in(enrolled.implode())
+def may_be_served(
+    runtime: Runtime, connection: sa.Connection, venue: Row, answers: pl.DataFrame
+) -> pl.DataFrame:
+    """People may have been erased or unlisted, and the consent changed, while the job ran."""
+    visitor = pl.col("visitor")
+    enrolled = (
+        people_of(runtime, venue)
+        .select("visitor")
+        .filter(visitor.is_in(answers["visitor"].implode()))
+    )
+    allowed = visitor.is_in(enrolled.collect()["visitor"].implode())
     if settings_of(venue).consent == "everyone":
         allowed |= ~pl.col("enrolled")
-    return allowed
+    return answers.filter(allowed, ~visitor.is_in(erased_people(connection, venue.id).implode()))

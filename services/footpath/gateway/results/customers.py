@@ -7,18 +7,20 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.venues import this
-from footpath.shared.database import execute_many
+from footpath.shared.database import Database, execute_many
 from footpath.shared.tables import customers, venues
 
 _SLICE = 20_000
 _SAVE = """
-    INSERT INTO customers (venue_id, customer_id, change, answer) VALUES (?, ?, ?, ?)
+    INSERT INTO customers (venue_id, customer_id, change, answer, history) VALUES (?, ?, ?, ?, ?)
     ON CONFLICT (venue_id, customer_id) DO UPDATE
-    SET change = excluded.change, answer = excluded.answer, deleted_at = NULL
+    SET answer = excluded.answer, history = excluded.history, deleted_at = NULL, change = CASE
+        WHEN customers.answer = excluded.answer THEN customers.change ELSE excluded.change END
     WHERE customers.answer IS NULL OR customers.answer <> excluded.answer
+        OR customers.history <> excluded.history
 """
 _REMOVE = """
-    UPDATE customers SET change = ?, answer = NULL, deleted_at = ?
+    UPDATE customers SET change = ?, answer = NULL, history = NULL, deleted_at = ?
     WHERE venue_id = ? AND customer_id = ? AND answer IS NOT NULL
 """
 
@@ -35,7 +37,9 @@ def save_answers(connection: sa.Connection, venue_id: str, answers: pl.DataFrame
     first = _numbers(connection, venue_id, answers.height).start
     change = pl.int_range(first, first + pl.len())
     rows = answers.with_columns(venue=pl.lit(venue_id), change=change)
-    for part in rows.select("venue", "customer_id", "change", "answer").iter_slices(_SLICE):
+    for part in rows.select("venue", "customer_id", "change", "answer", "history").iter_slices(
+        _SLICE
+    ):
         execute_many(connection, _SAVE, part.rows())
 
 
@@ -51,3 +55,13 @@ def keep_only(connection: sa.Connection, venue_id: str, ids: pl.Series) -> None:
     found = connection.scalars(sa.select(customers.c.customer_id).where(*live))
     before = pl.Series(found.all(), dtype=pl.String)
     remove_customers(connection, venue_id, before.filter(~before.is_in(ids.implode())).to_list())
+
+
+def histories_of(database: Database, venue_id: str, ids: Sequence[str]) -> pl.DataFrame:
+    query = sa.select(customers.c.customer_id, customers.c.history).filter_by(venue_id=venue_id)
+    batches = (
+        query.where(customers.c.customer_id.in_(ids[first : first + 500]))
+        for first in range(0, len(ids), 500)
+    )
+    rows = [tuple(row) for batch in batches for row in database.all(batch)]
+    return pl.DataFrame(rows, {"customer_id": pl.String, "history": pl.Binary}, orient="row")

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from footpath.gateway.results.published import Published
 from footpath.gateway.results.spreadsheets import write_csv
+from footpath.gateway.storage.purges import erased_people
 from footpath.shared.pseudonyms import as_text
 from footpath.shared.stays import PUBLISHED_STAYS, SECOND_US, visits_of
 from footpath.shared.tables import customers, parts
@@ -66,7 +67,15 @@ def _stay_slices(published: Published) -> Iterator[pl.DataFrame]:
     """Slices of whole visitors, in an order that does not depend on the secret."""
     query = sa.select(parts.c.key).filter_by(venue_id=published.venue.id, kind="stays")
     keys = list(published.connection.scalars(query))
-    stays = published.store.scan(keys).collect() if keys else PUBLISHED_STAYS.to_frame()
+    # An erasure may be recorded, and its parts not yet rewritten.
+    erased = pl.col("visitor").is_in(
+        erased_people(published.connection, published.venue.id).implode()
+    )
+    stays = (
+        published.store.read(keys, lambda rows: rows.filter(~erased))
+        if keys
+        else PUBLISHED_STAYS.to_frame()
+    )
     starts = (pl.col("visitor") != pl.col("visitor").shift()).fill_null(True)
     heads = stays.with_row_index("first").filter(starts)
     heads = heads.with_columns(

@@ -2,10 +2,15 @@
 
 import base64
 import json
+from collections.abc import Sequence
+
+import sqlalchemy as sa
 
 from footpath.gateway.venues import no_such_venue
-from footpath.shared.database import Database
+from footpath.shared.database import Database, Row
 from footpath.shared.errors import GoneError, InputError, NotFoundError
+from footpath.shared.schemas import Batch, Customer
+from footpath.shared.tables import customers, venues
 
 _ONE = """
     SELECT c.answer, v.result_job_id FROM venues v
@@ -23,10 +28,6 @@ _PAGE = """
 _RESYNC = "The cursor has expired. Drop your copy and start again without a cursor."
 
 
-def with_version(answer: str, model_version: str) -> str:
-    return f'{answer[:-1]},"model_version":"{model_version}"}}'
-
-
 def look_up(database: Database, venue: str, customer_id: str) -> str:
     found = database.quick(_ONE, customer_id, venue)
     if not found:
@@ -35,7 +36,24 @@ def look_up(database: Database, venue: str, customer_id: str) -> str:
     if answer is None:
         hint = "" if model_version else " No job has succeeded in this venue yet."
         raise NotFoundError(f"There is no such customer in the results.{hint}")
-    return with_version(answer, model_version)
+    return f'{answer[:-1]},"model_version":"{model_version}"}}'
+
+
+def look_up_many(database: Database, venue: Row, ids: Sequence[str]) -> Batch:
+    query = sa.select(customers.c.customer_id, customers.c.answer, venues.c.result_job_id).join(
+        venues
+    )
+    query = query.where(
+        venues.c.id == venue.id, customers.c.customer_id.in_(ids), customers.c.deleted_at.is_(None)
+    )
+    found = {
+        name: Customer(**json.loads(answer), model_version=job)
+        for name, answer, job in database.all(query)
+    }
+    return Batch(
+        items=[found[name] for name in ids if name in found],
+        missing=[name for name in ids if name not in found],
+    )
 
 
 def changes(database: Database, venue_id: str, cursor: str | None, limit: int) -> str:
@@ -54,15 +72,14 @@ def changes(database: Database, venue_id: str, cursor: str | None, limit: int) -
         raise GoneError(_RESYNC)
     page = [row[3:] for row in rows[:limit] if row[3] is not None]
     items = ",".join(
-        with_version(answer, model_version)
-        if answer
-        else json.dumps({"customer_id": customer_id, "deleted": True})
+        answer or json.dumps({"customer_id": customer_id, "deleted": True})
         for _, customer_id, answer in page
     )
     has_more = len(rows) > limit
     position = f"{venue_id}:{page[-1][0] if has_more else last_change}:{began}"
     cursor = base64.urlsafe_b64encode(position.encode()).decode().rstrip("=")
-    return f'{{"items":[{items}],"next_cursor":"{cursor}","has_more":{json.dumps(has_more)}}}'
+    rest = json.dumps({"next_cursor": cursor, "has_more": has_more, "model_version": model_version})
+    return f'{{"items":[{items}],{rest[1:]}'
 
 
 def _read_cursor(cursor: str, venue_id: str) -> tuple[int, int]:

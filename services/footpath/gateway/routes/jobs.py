@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Header, Query, Response
 
 from footpath.gateway import jobs
 from footpath.gateway.access import TheCaller, TheVenue, guarded_router
@@ -23,9 +23,14 @@ def start_job(
     venue: TheVenue,
     response: Response,
     compare: Annotated[bool, Query(description="Score every method, and publish nothing.")] = False,
+    idempotency_key: Annotated[
+        str, Header(max_length=256, description="For 24 hours, a repeat gets the first job.")
+    ] = "",
 ) -> Job:
     """Analyse all that was accepted before this call. `Location` names the job."""
-    job = jobs.start_analysis(get_runtime().database, venue, compare)
+    job = jobs.start_analysis(
+        get_runtime().database, venue, compare, idempotency_key.strip('"') or None
+    )
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return _with_advice(job, response)
 

@@ -4,7 +4,8 @@ from typing import IO, Any
 
 from fastapi import Response
 
-from footpath.gateway.access import TheVenue, allow, guarded_router
+from footpath.gateway import audit
+from footpath.gateway.access import TheCaller, TheVenue, allow, guarded_router
 from footpath.gateway.pages.report import render_report
 from footpath.gateway.results import exports
 from footpath.gateway.results.published import Published, reading_results
@@ -25,10 +26,13 @@ _WRITERS: dict[ResultFile, Callable[[Published, IO[bytes]], object]] = {
 
 
 @router.get("/results/{name}", response_class=Response, responses=offers(".csv", ".json", ".html"))
-def get_result(venue: TheVenue, name: ResultFile) -> Response:
+def get_result(venue: TheVenue, caller: TheCaller, name: ResultFile) -> Response:
     """One of the last job's five files."""
     with reading_results(get_runtime(), venue.id) as published:
-        return download(name, lambda file: _WRITERS[name](published, file))
+        response = download(name, lambda file: _WRITERS[name](published, file))
+    if name.endswith(".csv"):
+        audit.record(get_runtime().database, caller, venue, "export results", name)
+    return response
 
 
 @router.get("/patterns", openapi_extra=allow("campaign"))

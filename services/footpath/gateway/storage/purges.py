@@ -40,7 +40,7 @@ def erased_people(connection: sa.Connection, venue_id: str) -> pl.Series:
     found = connection.scalars(
         sa.select(purges.c.value).filter_by(venue_id=venue_id, kind="person")
     )
-    return pl.Series(found.all(), dtype=pl.String).cast(pl.UInt64).implode()
+    return pl.Series(found.all(), dtype=pl.String).cast(pl.UInt64)
 
 
 def _doomed(part: Row, due: Sequence[Row]) -> pl.Expr | None:

@@ -9,6 +9,19 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "audit",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("venue", sa.Text(), nullable=False),
+        sa.Column("venue_id", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(op.f("ix_audit_action"), "audit", ["action"], unique=False)
+    op.create_index(op.f("ix_audit_venue_id"), "audit", ["venue_id"], unique=False)
+    op.create_table(
         "deployment",
         sa.Column("secret_fingerprint", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("secret_fingerprint"),
@@ -23,6 +36,13 @@ def upgrade() -> None:
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("digest"),
+    )
+    op.create_table(
+        "stage_times",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("tasks", sa.BigInteger(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
         "venues",
@@ -45,6 +65,15 @@ def upgrade() -> None:
         sa.UniqueConstraint("name"),
     )
     op.create_table(
+        "audiences",
+        sa.Column("venue_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("rule", sa.JSON(), nullable=False),
+        sa.Column("cohort", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(["venue_id"], ["venues.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("venue_id", "name"),
+    )
+    op.create_table(
         "customers",
         sa.Column("venue_id", sa.Text(), nullable=False),
         sa.Column(
@@ -54,11 +83,20 @@ def upgrade() -> None:
         ),
         sa.Column("change", sa.BigInteger(), nullable=False),
         sa.Column("answer", sa.Text(), nullable=True),
+        sa.Column("history", sa.LargeBinary(), nullable=True),
         sa.Column("deleted_at", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["venue_id"], ["venues.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("venue_id", "customer_id"),
     )
     op.create_index("ix_customers_change", "customers", ["venue_id", "change"], unique=False)
+    op.create_index(
+        "ix_customers_deleted",
+        "customers",
+        ["deleted_at"],
+        unique=False,
+        sqlite_where=sa.text("deleted_at IS NOT NULL"),
+        postgresql_where=sa.text("deleted_at IS NOT NULL"),
+    )
     op.create_table(
         "feeds",
         sa.Column("venue_id", sa.Text(), nullable=False),
@@ -78,6 +116,7 @@ def upgrade() -> None:
         sa.Column("request", sa.JSON(), nullable=False),
         sa.Column("spec", sa.JSON(), nullable=True),
         sa.Column("comparison", sa.JSON(), nullable=True),
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("finished_at", sa.Double(), nullable=True),

@@ -1,0 +1,1 @@
+"""Saved audiences: who is in them, and whether contacting them helped."""

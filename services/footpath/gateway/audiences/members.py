@@ -1,0 +1,111 @@
+"""Finding the customers who meet a rule."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from footpath.gateway.people_file import attribute_name
+from footpath.gateway.results.exports import answer_slices
+from footpath.gateway.results.published import Published
+from footpath.shared.audiences import AudienceRule, AudienceSize, Condition
+from footpath.shared.errors import InputError
+from footpath.shared.histories import unpack
+from footpath.shared.labels import in_bands
+from footpath.shared.stays import DAY_US
+from footpath.shared.tables import customers
+
+
+def _spelled(wanted: Sequence[str], known: Sequence[str], what: str) -> list[str]:
+    spelling = {name.casefold(): name for name in known}
+    for name in wanted:
+        if name.casefold() not in spelling:
+            options = ", ".join(map(repr, list(spelling.values())[:20])) or "none"
+            raise InputError(f"The results have no {what} {name!r}. They have: {options}.")
+    return list(dict.fromkeys(spelling[name.casefold()] for name in wanted))
+
+
+def _chance(answers: pl.Series, facts: dict[str, Any], condition: Condition) -> pl.Series:
+    """Of having one of the values. Null where nothing can be said."""
+    value, source, probabilities = answers.struct.unnest()
+    values = _spelled(
+        condition.values, facts["values"] + facts["common"] + facts["set_aside"], "value"
+    )
+    stated = pl.DataFrame({"as": value, "band": in_bands(value, facts["bands"])})
+    chance = stated.select(pl.any_horizontal(pl.all().is_in(values))).to_series().cast(pl.Float64)
+    predicted = pl.Series([None] * len(answers), dtype=pl.Float64)
+    if not facts["reason"] and (modelled := [name for name in values if name in facts["values"]]):
+        predicted = (
+            pl.DataFrame([probabilities.struct.field(name) for name in modelled])
+            .sum_horizontal()
+            .round(4)
+        )
+    return chance.zip_with(source == "stated", predicted)
+
+
+def _was_seen(
+    frame: pl.DataFrame, rule: AudienceRule, published: Published, now_us: int
+) -> np.ndarray:
+    places, stays = published.spec.places, unpack(frame["history"].to_list())
+    names, categories = (
+        _spelled(rule.places, places.names, "place"),
+        _spelled(rule.categories, places.categories, "category"),
+    )
+    counts = np.array(
+        [
+            p.name in names or p.category in categories or not (names or categories)
+            for p in places.items
+        ],
+        bool,
+    )
+    recent = pl.col("end_us") >= now_us - (rule.within_days or 10**6) * DAY_US
+    rows = stays.filter(counts[stays["place"].to_numpy()], recent, pl.col("start_us") <= now_us)[
+        "row"
+    ]
+    return np.bincount(rows.to_numpy(), minlength=frame.height) > 0
+
+
+def is_control(ids: pl.Series, rule: AudienceRule, salt: str) -> pl.Series:
+    """A draw that depends only on the audience and the customer, so nobody changes sides."""
+    if not rule.control_share:
+        return pl.repeat(False, len(ids), eager=True)
+    draws = b"".join(hashlib.sha256(f"{salt}:{name}".encode()).digest()[:4] for name in ids)
+    return pl.Series(np.frombuffer(draws, "<u4") < rule.control_share * 2**32)
+
+
+def members(
+    published: Published, rule: AudienceRule, salt: str, now_us: int, *, history: bool = False
+) -> Iterator[pl.DataFrame]:
+    """Slices of answers, with the `probability` that the attributes hold, and `control`."""
+    attributes = published.report["attributes"]
+    patterns = _spelled(
+        rule.patterns, [pattern["name"] for pattern in published.report["patterns"]], "pattern"
+    )
+    needs_stays = bool(rule.places or rule.categories or rule.within_days)
+    for frame in answer_slices(published, *[customers.c.history] * (needs_stays or history)):
+        keep, probability = np.ones(frame.height, bool), np.ones(frame.height)
+        for given, condition in rule.attributes.items():
+            (name,) = _spelled([attribute_name(given)], list(attributes), "attribute")
+            answers = frame["attributes"].struct.field(name)
+            chance = _chance(answers, attributes[name], condition).fill_null(0).to_numpy()
+            is_known = (frame["visits"] > 0) | (answers.struct.field("source") == "stated")
+            keep &= (chance >= condition.min_probability) & (chance > 0) & is_known.to_numpy()
+            probability *= chance
+        if patterns:
+            keep &= frame["pattern"].is_in(patterns).fill_null(False).to_numpy()
+        if needs_stays:
+            keep &= _was_seen(frame, rule, published, now_us)
+        found = frame.with_columns(probability=probability.round(4)).filter(keep)
+        yield found.with_columns(control=is_control(found["customer_id"], rule, salt))
+
+
+def measure(slices: Iterator[pl.DataFrame]) -> AudienceSize:
+    found = pl.concat(frame.select("probability", "control") for frame in slices)
+    contacted = found.filter(~pl.col("control"))["probability"]
+    return AudienceSize(
+        size=len(contacted),
+        expected_right=round(contacted.sum()),
+        control_size=found.height - len(contacted),
+    )

@@ -1,0 +1,106 @@
+"""Saving audiences and exporting their members."""
+
+import io
+import time
+from collections.abc import Iterator
+from typing import IO
+
+import polars as pl
+
+from footpath.gateway.audiences.members import measure, members
+from footpath.gateway.results.exports import as_predictions
+from footpath.gateway.results.published import reading_results
+from footpath.gateway.results.spreadsheets import write_csv
+from footpath.gateway.venues import lock_venue
+from footpath.shared.audiences import Audience, AudienceRule, AudienceSize, SavedAudience
+from footpath.shared.database import Database, Row
+from footpath.shared.errors import NotFoundError
+from footpath.shared.runtime import Runtime
+from footpath.shared.tables import audiences
+
+
+def salt_of(venue: Row, name: str) -> str:
+    return f"{venue.id}/{name}"
+
+
+def find_audience(database: Database, venue: Row, name: str) -> Row:
+    if found := database.first(audiences.select().filter_by(venue_id=venue.id, name=name)):
+        return found
+    raise NotFoundError(f"There is no audience {name!r}.")
+
+
+def list_audiences(database: Database, venue: Row) -> list[SavedAudience]:
+    query = audiences.select().filter_by(venue_id=venue.id).order_by(audiences.c.name)
+    return [
+        SavedAudience(**row._mapping)
+        for row in database.all(query.with_only_columns(audiences.c.name, audiences.c.rule))
+    ]
+
+
+def preview(runtime: Runtime, venue: Row, rule: AudienceRule, name: str = "") -> AudienceSize:
+    with reading_results(runtime, venue.id) as published:
+        return measure(members(published, rule, salt_of(venue, name), time.time_ns() // 1000))
+
+
+def describe(runtime: Runtime, venue: Row, name: str, rule: AudienceRule) -> Audience:
+    return Audience(name=name, rule=rule, **preview(runtime, venue, rule, name).model_dump())
+
+
+def save_audience(runtime: Runtime, venue: Row, name: str, rule: AudienceRule) -> Audience:
+    audience, values = describe(runtime, venue, name, rule), {"rule": rule.model_dump()}
+    insert = runtime.database.insert(audiences).values(venue_id=venue.id, name=name, **values)
+    runtime.database.write(
+        insert.on_conflict_do_update(index_elements=["venue_id", "name"], set_=values)
+    )
+    return audience
+
+
+def delete_audience(database: Database, venue: Row, name: str) -> None:
+    find_audience(database, venue, name)
+    database.write(audiences.delete().filter_by(venue_id=venue.id, name=name))
+
+
+def export_members(runtime: Runtime, venue: Row, name: str, suffix: str, file: IO[bytes]) -> None:
+    """All but the control group. Who was a member is noted, for measuring the effect later."""
+    rule, now_us = (
+        AudienceRule(**find_audience(runtime.database, venue, name).rule),
+        time.time_ns() // 1000,
+    )
+    cohort = []
+    with reading_results(runtime, venue.id) as published:
+
+        def contacted() -> Iterator[pl.DataFrame]:
+            for frame in members(published, rule, salt_of(venue, name), now_us):
+                cohort.append(frame.select("customer_id", "control"))
+                yield frame.filter(~pl.col("control"))
+
+        if suffix == "csv":
+            write_csv(file, (as_predictions(frame, published.report) for frame in contacted()))
+        else:
+            file.writelines(
+                f"{answer}\n".encode() for frame in contacted() for answer in frame["answer"]
+            )
+    if rule.control_share:
+        _remember(runtime, venue, name, pl.concat(cohort).with_columns(exported_us=now_us))
+
+
+def _remember(runtime: Runtime, venue: Row, name: str, cohort: pl.DataFrame) -> None:
+    """Each member's first export, under a keyed hash, so that erasure has nothing to do here."""
+    cohort = cohort.with_columns(
+        customer_id=runtime.pseudonyms(venue.id).customers(cohort["customer_id"])
+    )
+    with runtime.database.transaction() as connection:
+        lock_venue(connection, venue.id)
+        saved = connection.execute(
+            audiences.select().filter_by(venue_id=venue.id, name=name)
+        ).first()
+        if saved and saved.cohort:
+            cohort = pl.concat([pl.read_parquet(saved.cohort), cohort]).unique(
+                "customer_id", keep="first"
+            )
+        cohort.write_parquet(stored := io.BytesIO())
+        connection.execute(
+            audiences.update()
+            .filter_by(venue_id=venue.id, name=name)
+            .values(cohort=stored.getvalue())
+        )

@@ -1,0 +1,18 @@
+"""Bringing some customers' stays up to date from their newest sightings."""
+
+import polars as pl
+
+from footpath.sessionizer.stays import without_overlaps
+from footpath.sessionizer.visitors import Sessions
+from footpath.shared.histories import unpack
+from footpath.shared.venue import VenueSettings
+
+
+def with_history(
+    sessions: Sessions, histories: pl.DataFrame, settings: VenueSettings
+) -> pl.DataFrame:
+    """The new stays joined to those already known. `histories` has `visitor` and `history`."""
+    known = sessions.visitors.select("visitor").with_row_index("row").join(histories, "visitor")
+    earlier = unpack(known["history"].to_list())
+    earlier = earlier.with_columns(row=known["row"].gather(earlier["row"]).cast(pl.Int64))
+    return without_overlaps(pl.concat([earlier, sessions.stays]), settings)

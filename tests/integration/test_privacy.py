@@ -1,0 +1,131 @@
+import time
+
+import polars as pl
+import pytest
+
+from footpath.client import ApiError
+from footpath.gateway.storage.sweep import sweep
+from footpath.shared.runtime import Runtime
+from footpath.shared.settings import Settings
+from footpath.shared.tables import customers, venues
+from tests.support.servers import wait_until
+from tests.support.venues import T0, analyse, csv, follow, load, log_of, settle, table
+
+
+def folder_of(server, venue):
+    row = server.database.first(venues.select().filter_by(name=venue.path.rpartition("/")[2]))
+    return server.settings["data_dir"] / "objects" / row.id
+
+
+def everything_in(folder):
+    """Every file's bytes, with Parquet decoded."""
+    files = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    return b"".join(
+        csv(pl.read_parquet(file).select(pl.exclude(pl.Binary))) if file[:4] == b"PAR1" else file
+        for file in files
+    )
+
+
+def test_no_device_address_is_left_in_the_data_folder_the_queue_or_the_logs(server, venue, mall):
+    load(venue, mall).upload(csv(mall.sightings.head(50).drop("time")), "no-time.csv")
+    venue.client.wait(venue.start_job())
+    analyse(venue)
+    settle(server)
+    kept = everything_in(server.folder).lower()
+    for address in mall.sightings["device"].head(50).unique():
+        assert address.encode() not in kept
+        assert address.replace(":", "").encode() not in kept
+
+
+def test_erasure_during_a_job_removes_everything_and_lasts(server, venue, mall):
+    analyse(load(venue, mall))
+    customer_id = mall.people.drop_nulls("gender")["customer_id"][7]
+    held = venue.call("GET", f"/customer-exports/{customer_id}")
+    own = mall.sightings.join(mall.people.filter(customer_id=customer_id), "device")
+    assert (len(held["sightings"]), held["answer"]["customer_id"]) == (own.height, customer_id)
+    assert held["stays"]
+    assert held["stated"]["gender"] == own["gender"][0]
+
+    job = venue.start_job()
+    wait_until(lambda: venue.client.job(job.id).stages[1].done)
+    venue.erase(customer_id)
+    assert venue.client.wait(job).status == "succeeded"
+    assert venue.put_people(csv(mall.people)).erased_rows_skipped == len(held["devices"])
+    venue.upload(csv(own.select(mall.sightings.columns)))
+    assert analyse(venue)["counts"]["left_out"]["erased_or_expired"] == 2 * own.height
+    settle(server)
+
+    stored = everything_in(folder_of(server, venue))
+    for trace in (
+        customer_id,
+        *(str(int(name[1:], 16)) for name in (held["pseudonym"], *held["devices"])),
+    ):
+        assert trace.encode() not in stored
+    with pytest.raises(ApiError, match="no such customer"):
+        venue.customer(customer_id)
+    log = [(entry["action"], entry["subject"]) for entry in venue.client.call("GET", "/v1/audit")]
+    assert log[:2] == [
+        ("erase customer", held["pseudonym"]),
+        ("export customer", held["pseudonym"]),
+    ]
+
+
+def test_a_device_can_opt_out_and_strangers_need_consent(venue):
+    venue.configure({"consent": "everyone"})
+    venue.put_people(b"device,customer_id\nx,xavier")
+    venue.upload(log_of(("00:00:5e:00:53:01", "A", 0, 5), ("b", "A", 0, 5), ("x", "A", 0, 5)))
+    analyse(venue)
+    venue.call("POST", "/opt-outs", json={"device": "00-00-5E-00-53-01"})
+    assert table(venue, "stays").height == table(venue, "predictions").height == 2
+    venue.configure({"consent": "enrolled"})
+    follow(venue, copy := {})
+    assert list(copy) == ["xavier"]
+
+
+def test_a_sensitive_place_reaches_no_output(venue):
+    venue.put_places(b"sensor,place,category,sensitive\nA,Shop,Shops,\nB,Clinic,Care,yes")
+    venue.put_people(b"device\na")
+    venue.upload(log_of(("a", "A", 0, 5), ("a", "B", 6, 30)))
+    assert "Clinic" not in str(analyse(venue))
+    assert table(venue, "stays")["place"].to_list() == ["Shop"]
+    assert {row["sensor"] for row in venue.call("GET", "/customer-exports/a")["sightings"]} == {
+        "A",
+        None,
+    }
+
+
+def test_old_sightings_expire_with_what_was_made_of_them(venue):
+    now = int(time.time() - T0) // 60
+    venue.put_people(b"device\na")
+    venue.upload(log_of(("a", "old", 0, 5), ("a", "new", now - 60, now - 50)))
+    analyse(venue)
+    venue.configure({"retention_days": 7})
+    wait_until(lambda: venue.customer("a").visits == 1, 30)
+    assert {row["sensor"] for row in venue.call("GET", "/customer-exports/a")["sightings"]} == {
+        "new"
+    }
+
+
+def test_a_cursor_from_before_an_expired_tombstone_gets_410(server, venue):
+    venue.put_people(b"device\nlong-gone\nb\nc")
+    venue.upload(log_of(("b", "A", 0, 5)))
+    analyse(venue)
+    cursor, _ = follow(venue, {})
+    venue.erase("long-gone")
+    server.database.write(
+        customers.update().filter_by(customer_id="long-gone").values(deleted_at=1)
+    )
+    sweep(Runtime(Settings(**server.settings)))
+    with pytest.raises(ApiError, match="expired") as refusal:
+        venue.changes(cursor)
+    assert refusal.value.status == 410
+    assert [item["customer_id"] for item in follow(venue, {}, limit=1)[1]] == ["b", "c"]
+
+
+def test_deleting_a_venue_takes_its_files_and_keys(server, venue):
+    venue.upload(log_of(("a", "A", 0, 5)))
+    folder, bound = folder_of(server, venue), server.client("admin", analyse(venue)["venue"])
+    venue.call("DELETE")
+    assert not folder.exists()
+    with pytest.raises(ApiError, match="revoked"):
+        bound.call("GET", "/v1/venues")
