@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable
 
-.PHONY: demo serve test lint bench chaos
+.PHONY: demo serve test lint bench chaos up
 
 demo: .venv/product
 	$(BIN)/footpath simulate --out demo/mall
@@ -22,6 +22,16 @@ lint: .venv/test
 # `make bench ONLY="patterns paths"` runs some of them.
 bench: .venv/bench
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+chaos: .venv/test
+	$(BIN)/python -m tests.chaos 50
+
+up: deploy/secrets.env
+	docker compose build gateway
+	docker compose up --detach --wait
+
+deploy/secrets.env:
+	umask 077 && $(PYTHON) deploy/make_secrets.py > $@
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "footpath needs Python 3.11+. Try: make PYTHON=python3.12")'

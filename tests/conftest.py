@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from footpath.simulator import simulate
 from tests.support.deployment import Deployment
-from tests.support.servers import Redis
+from tests.support.servers import Postgres, Redis, SeaweedFS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -22,6 +22,18 @@ def pytest_sessionfinish(session):
 @pytest.fixture(scope="session")
 def redis():
     with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with SeaweedFS() as server:
         yield server
 
 

@@ -22,7 +22,10 @@ ROOT = Path(__file__).parents[2]
 
 def environment(**settings):
     clean = {name: value for name, value in os.environ.items() if not name.startswith("FOOTPATH_")}
-    return clean | {f"FOOTPATH_{name.upper()}": str(value) for name, value in settings.items()}
+    return clean | {
+        name if name.isupper() else f"FOOTPATH_{name.upper()}": str(value)
+        for name, value in settings.items()
+    }
 
 
 def footpath(*arguments, executable=FOOTPATH, **settings):
@@ -79,7 +82,7 @@ class Deployment:
 
     @cached_property
     def database(self):
-        return open_database(Settings(**self.settings))
+        return open_database(Settings(**{k: v for k, v in self.settings.items() if k.islower()}))
 
     def client(self, scope=None, venue=None):
         admin = Client(self.url, self.key)

@@ -7,10 +7,13 @@ import socket
 import subprocess
 import tempfile
 import time
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
+import obstore
 import psutil
+import psycopg
 import pytest
 import redis
 
@@ -98,3 +101,105 @@ class Redis(Server):
 
     def answers(self):
         return self.client().ping()
+
+
+class Postgres(Server):
+    errors = (psycopg.OperationalError,)
+
+    def launch(self):
+        self.programs = (
+            Path(program("initdb", *Path("/usr/lib/postgresql").glob("*/bin"))).resolve().parent
+        )
+        # PostgreSQL refuses to run as root.
+        user = {"user": "postgres", "cwd": self.folder} if os.geteuid() == 0 else {}
+        if user:
+            shutil.chown(self.folder, "postgres")
+        data = ["-D", self.folder / "data"]
+        initdb = [
+            self.programs / "initdb",
+            *data,
+            "-U",
+            "footpath",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "-N",
+        ]
+        subprocess.run(initdb, check=True, capture_output=True, **user)
+        options = ["-p", self.port, "-h", "127.0.0.1", "-k", self.folder, "-N", 300]
+        return Process([self.programs / "postgres", *data, *options], self.folder / "log", **user)
+
+    def url(self, database):
+        return f"postgresql://footpath@127.0.0.1:{self.port}/{database}"
+
+    def answers(self):
+        with psycopg.connect(self.url("postgres"), connect_timeout=2):
+            return True
+
+    def new_database(self):
+        name = f"d{uuid.uuid4().hex}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+class SeaweedFS(Server):
+    errors = (obstore.exceptions.BaseError, FileNotFoundError)
+
+    def launch(self):
+        self.variables = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
+            "AWS_ACCESS_KEY_ID": "footpath",
+            "AWS_SECRET_ACCESS_KEY": "only-for-tests",
+            "AWS_REGION": "us-east-1",
+        }
+        ports = [
+            f"-{part}.port{kind}={free_port()}"
+            for part in ("master", "volume", "filer")
+            for kind in ("", ".grpc")
+        ]
+        ports += [f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0"]
+        options = [
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-master.telemetry=false",
+            "-master.volumeSizeLimitMB=512",
+        ]
+        options += [f"-{part}.localSocket={self.folder}/{part}.sock" for part in ("filer", "s3")]
+        command = [
+            program("weed"),
+            "server",
+            "-s3",
+            f"-dir={self.folder}",
+            "-volume.max=40",
+            *options,
+            *ports,
+        ]
+        return Process(
+            command, self.folder / "log", env=os.environ | self.variables, cwd=self.folder
+        )
+
+    def bucket(self, url="s3://footpath"):
+        config = {name.lower(): value for name, value in self.variables.items()}
+        return obstore.store.from_url(
+            url, config=config, client_options={"allow_http": True}, retry_config={"max_retries": 0}
+        )
+
+    def answers(self):
+        return (
+            obstore.put(self.bucket(), "ready", b"yes")
+            and obstore.get(self.bucket(), "ready").bytes()
+        )
+
+
+def shared_settings(redis, postgres, s3):
+    """For a new deployment on these servers."""
+    return {
+        "broker_url": redis.url,
+        "queue_prefix": f"{uuid.uuid4().hex}:",
+        "database_url": postgres.new_database(),
+        "store_url": f"s3://footpath/{uuid.uuid4().hex}",
+        "secret": "a-secret-for-tests",
+        **s3.variables,
+    }

@@ -22,6 +22,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def _prepare(name: str) -> None:
+    if threads := os.environ.get("FOOTPATH_THREADS"):
+        os.environ.setdefault("POLARS_MAX_THREADS", threads)
     if SUPERVISED in os.environ:
         threading.Thread(target=_end_with_parent, daemon=True).start()
     from footpath.shared.celery_app import prepare_queues
@@ -80,5 +82,7 @@ def run_worker(service: str) -> None:
         without_heartbeat=True,
         without_mingle=True,
     )
+    if heartbeat := runtime.settings.heartbeat_file:
+        worker.timer.call_repeatedly(5, heartbeat.touch)
     worker.start()
     sys.exit(worker.exitcode)

@@ -49,8 +49,10 @@ DISK_FULL = "The disk is full. Nothing already stored was changed; free some spa
 
 def is_disk_full(error: BaseException) -> bool:
     if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return "database or disk is full" in str(error)
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return any(
+        sign in str(error) for sign in ("database or disk is full", "No space left on device")
+    )
 
 
 def validated(model: type[Model], given: dict[str, Any]) -> Model:

@@ -17,7 +17,7 @@ class TaskMessage(BaseModel):
 
     task_id: str
     job_id: str
-    attempts: int
+    strikes: int
 
 
 class IngestRequest(BaseModel):

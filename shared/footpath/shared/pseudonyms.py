@@ -12,7 +12,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.shared.database import Database
-from footpath.shared.errors import UnavailableError
+from footpath.shared.errors import InputError, UnavailableError
 from footpath.shared.identifiers import canonical
 from footpath.shared.settings import Settings
 from footpath.shared.tables import deployment
@@ -35,6 +35,8 @@ def load_secret(settings: Settings, database: Database) -> bytes:
 
 
 def _own(settings: Settings) -> str:
+    if settings.store_url:
+        raise InputError("Machines that share a store must share a secret. Set FOOTPATH_SECRET.")
     path = settings.local("secret")
     if not path.exists():
         # Linking a finished file (mode 0600) lets one of several starting processes win.

@@ -6,9 +6,23 @@ from celery import Celery
 
 from footpath.shared.celery_app import create_celery
 from footpath.shared.database import open_database
+from footpath.shared.errors import UnavailableError
 from footpath.shared.pseudonyms import Pseudonyms, load_secret
 from footpath.shared.settings import Settings, read_settings
 from footpath.shared.store import FolderStore, Store
+
+
+def _open_store(settings: Settings) -> Store:
+    if not settings.store_url:
+        return FolderStore(settings.local("objects"))
+    from footpath.shared.s3_store import S3Store
+
+    store = S3Store(settings.store_url)
+    try:
+        store.check()
+    except OSError as error:
+        raise UnavailableError(f"Cannot use the store {settings.store_url}: {error}") from None
+    return store
 
 
 class Runtime:
@@ -16,7 +30,7 @@ class Runtime:
         self.settings = settings
         self.database = open_database(settings)
         self.secret = load_secret(settings, self.database)
-        self.store: Store = FolderStore(settings.local("objects"))
+        self.store = _open_store(settings)
 
     @cached_property
     def celery(self) -> Celery:

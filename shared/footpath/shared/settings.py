@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     store_url: str | None = None
     secret: SecretStr | None = Field(None, min_length=16)
     queue_prefix: str = ""
+    heartbeat_file: Path | None = None
     log_level: str = Field("info", pattern="^(debug|info|warning|error)$")
 
     concurrency: int = Field(2, ge=1)

@@ -7,7 +7,7 @@ import secrets
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import reduce
 from pathlib import Path
 from typing import IO, Any
@@ -43,6 +43,13 @@ class Store(ABC):
 
     def delete_folder(self, prefix: str) -> None:
         self.delete(list(self.listing(prefix)))
+
+    def check(self) -> None:
+        """Raise OSError unless the store answers."""
+        try:
+            self.get("format")
+        except FileNotFoundError:
+            self.put("format", str(FORMAT_VERSION).encode())
 
     def put(self, key: str, content: bytes | memoryview) -> None:
         with self.writer(key) as file:
@@ -164,8 +171,12 @@ class FolderStore(Store):
         return found
 
     def delete(self, keys: Sequence[str]) -> None:
-        for key in keys:
-            (self._root / key).unlink(missing_ok=True)
+        for path in (self._root / key for key in keys):
+            path.unlink(missing_ok=True)
+            # A job's own folder goes with its last object.
+            if len(path.relative_to(self._root).parts) > 3:
+                with suppress(OSError):
+                    path.parent.rmdir()
 
     def delete_folder(self, prefix: str) -> None:
         shutil.rmtree(self._root / prefix, ignore_errors=True)

@@ -155,6 +155,8 @@ tasks = Table(
     Column("arguments", JSON, nullable=False),
     Column("status", Text, nullable=False, index=True),
     _counter("attempts"),
+    # The attempts that ended in a lost lease or a fault. Those that met an outage do not count.
+    _counter("strikes"),
     # When to send it next: the end of its lease, of its wait in the queue, or of its back-off.
     Column("due_at", Double, nullable=False),
     Column("output", JSON),

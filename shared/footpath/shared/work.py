@@ -30,7 +30,9 @@ from footpath.shared.tables import jobs, stage_times, tasks
 
 log = logging.getLogger(__name__)
 
-MAX_ATTEMPTS = 5
+MAX_STRIKES = 5
+# At the longest back-off, this waits out some hours of a server's absence.
+MAX_ATTEMPTS = 500
 ACTIVE = ("queued", "running")
 Output = dict[str, Any]
 # A task that kills its process takes its neighbour with it. This keeps that to once.
@@ -83,7 +85,7 @@ class LeasedTask(Task):
 
     def __call__(self, body: dict[str, Any]) -> None:
         message = TaskMessage.model_validate(body)
-        with _one_retry_at_a_time if message.attempts else nullcontext():
+        with _one_retry_at_a_time if message.strikes else nullcontext():
             self._attempt(message)
 
     def _attempt(self, message: TaskMessage) -> None:
@@ -149,7 +151,7 @@ def _renewing(runtime: Runtime, mine: sa.Update) -> Iterator[None]:
 
 
 def _failure(task: Row, error: BaseException, context: dict[str, Any]) -> dict[str, Any]:
-    """Bad input fails the task. Anything else may be an outage, and is tried again."""
+    """Bad input fails the task. Anything else is tried again."""
     if isinstance(error, FootpathError):
         return {"status": "failed", "error": str(error)}
     if is_disk_full(error):
@@ -157,6 +159,21 @@ def _failure(task: Row, error: BaseException, context: dict[str, Any]) -> dict[s
     # Ingest holds device ids, and a library's message may quote them.
     cause = type(error).__name__ + ("" if task.service == "ingest" else f": {error}"[:300])
     log_failure(log, error, **context)
-    if task.attempts >= MAX_ATTEMPTS:
+    strikes = task.strikes + (not is_outage(error))
+    if strikes >= MAX_STRIKES or task.attempts >= MAX_ATTEMPTS:
         return {"status": "failed", "error": f"{task.name} failed {task.attempts} times: {cause}"}
-    return {"status": "pending", "due_at": time.time() + 2 ** (task.attempts - 1) / 2}
+    return {
+        "status": "pending",
+        "strikes": strikes,
+        "due_at": time.time() + back_off(task.attempts),
+    }
+
+
+def is_outage(error: BaseException) -> bool:
+    is_unreachable = isinstance(error, OSError | sa.exc.OperationalError | sa.exc.InternalError)
+    return is_unreachable and not isinstance(error, FileNotFoundError)
+
+
+def back_off(failures: int) -> float:
+    """Seconds to wait."""
+    return min(0.25 * 1.5**failures, 30)

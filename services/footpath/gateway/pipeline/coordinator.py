@@ -23,7 +23,7 @@ from footpath.shared.logs import log_failure
 from footpath.shared.runtime import Runtime
 from footpath.shared.services import service_of
 from footpath.shared.tables import jobs, tasks
-from footpath.shared.work import ACTIVE
+from footpath.shared.work import ACTIVE, MAX_ATTEMPTS, MAX_STRIKES, back_off, is_outage
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,6 @@ _ACTIVE_JOBS = (
     sa.select(jobs.c.id, jobs.c.step).where(jobs.c.status.in_(ACTIVE)).order_by(jobs.c.id)
 )
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.002, 0.1
-_STEP_TRIES = 8
 
 
 class Coordinator:
@@ -103,19 +102,19 @@ class Coordinator:
         try:
             job = self._runtime.database.first(jobs.select().where(*_still_at(job_id, step)))
             if job:
-                self._take_step(State(self._runtime, job), last_try=failures + 1 >= _STEP_TRIES)
+                self._take_step(State(self._runtime, job), failures + 1)
             self._held.pop(job_id, None)
         except NotYet:
             self._held[job_id] = time.monotonic() + 0.02, failures
         except Exception as error:
             log_failure(log, error, job_id=job_id)
-            self._held[job_id] = time.monotonic() + min(2**failures / 2, 30), failures + 1
+            self._held[job_id] = time.monotonic() + back_off(failures), failures + 1
         finally:
             self._busy.discard(job_id)
         if job_id not in self._held:
             wake.set()
 
-    def _take_step(self, state: State, *, last_try: bool) -> None:
+    def _take_step(self, state: State, attempt: int) -> None:
         job = state.job
         failed = sa.select(tasks.c.error).where(
             tasks.c.job_id == job.id, tasks.c.status == "failed"
@@ -131,7 +130,7 @@ class Coordinator:
                 self._fail(state, str(error))
             elif is_disk_full(error):
                 self._fail(state, DISK_FULL)
-            elif last_try:
+            elif attempt >= (MAX_ATTEMPTS if is_outage(error) else 2 * MAX_STRIKES):
                 self._fail(state, f"The step {job.step!r} kept failing: {type(error).__name__}.")
             else:
                 raise

@@ -10,7 +10,7 @@ from footpath.shared.database import Row
 from footpath.shared.messages import TaskMessage
 from footpath.shared.runtime import Runtime
 from footpath.shared.tables import jobs, tasks
-from footpath.shared.work import MAX_ATTEMPTS
+from footpath.shared.work import MAX_STRIKES
 
 # Queues are kept short, so that a large job cannot line up ahead of everyone else.
 _QUEUED_IN_A_LANE = 2
@@ -19,7 +19,7 @@ UNFINISHED = (
     sa.select(
         *(
             tasks.c[name]
-            for name in ("id", "job_id", "name", "service", "status", "attempts", "due_at")
+            for name in ("id", "job_id", "name", "service", "status", "strikes", "due_at")
         ),
         jobs.c.venue_id,
         jobs.c.kind,
@@ -55,17 +55,17 @@ def _unchanged(task: Row) -> sa.Update:
 def _take_back(runtime: Runtime, task: Row) -> None:
     """Its lease ran out."""
     values = {"status": "pending"}
-    if task.attempts >= MAX_ATTEMPTS:
+    if task.strikes + 1 >= MAX_STRIKES:
         cause = "its worker died or froze each time, perhaps for lack of memory"
         values = {
             "status": "failed",
-            "error": f"{task.name} was tried {task.attempts} times: {cause}.",
+            "error": f"{task.name} was tried {MAX_STRIKES} times: {cause}.",
         }
-    runtime.database.write(_unchanged(task).values(values))
+    runtime.database.write(_unchanged(task).values(strikes=task.strikes + 1, **values))
 
 
 def _send(runtime: Runtime, task: Row) -> None:
     due_at = time.time() + runtime.settings.lease_seconds
     if runtime.database.write(_unchanged(task).values(status="queued", due_at=due_at)):
-        message = TaskMessage(task_id=task.id, job_id=task.job_id, attempts=task.attempts)
+        message = TaskMessage(task_id=task.id, job_id=task.job_id, strikes=task.strikes)
         runtime.celery.send_task(task.name, [message.model_dump()], queue=task.service)

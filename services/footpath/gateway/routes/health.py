@@ -19,7 +19,7 @@ def readiness() -> dict[str, str]:
     """The database, the object store and the queue are answering."""
     runtime = get_runtime()
     runtime.database.first(sa.select(1))
-    runtime.store.listing("readiness")
+    runtime.store.check()
     try:
         check_broker(runtime.celery)
     except UnavailableError:

@@ -12,6 +12,9 @@ from footpath.shared.venue import Name
 router = guarded_router("predictions")
 _JSON = "application/json"
 _UNCHANGED: dict[int | str, Any] = {304: {"description": "The ETag in `If-None-Match` is current"}}
+_TOO_LONG: dict[int | str, Any] = {
+    400: {"description": "The HTTP server refuses a URL over 64 KiB", "content": {"text/plain": {}}}
+}
 
 
 def _tagged(request: Request, body: str) -> Response:
@@ -43,7 +46,10 @@ async def get_customer(request: Request) -> Response:
 
 
 @router.get(
-    "/customers", response_model=Batch, responses=_UNCHANGED, openapi_extra=allow("campaign")
+    "/customers",
+    response_model=Batch,
+    responses=_UNCHANGED | _TOO_LONG,
+    openapi_extra=allow("campaign"),
 )
 def get_customers(
     venue: TheVenue,
