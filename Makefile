@@ -1,5 +1,6 @@
 # Each target installs what it needs into .venv. It takes Python 3.11+ and make.
 PYTHON ?= python3
+PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable
 
@@ -9,6 +10,9 @@ demo: .venv/product
 	$(BIN)/footpath simulate --out demo/mall
 	$(BIN)/footpath run demo/mall/sightings.csv --places demo/mall/places.csv \
 		--people demo/mall/people.csv --venue demo/mall/venue.toml --out demo/results
+
+serve: .venv/product
+	FOOTPATH_DATA_DIR=demo/data FOOTPATH_LOG_LEVEL=error $(BIN)/footpath serve --demo --port $(PORT)
 
 test: .venv/test
 	$(BIN)/pytest $(ARGS)

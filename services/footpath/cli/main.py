@@ -1,7 +1,9 @@
 """The commands and their options. Each imports what it needs late, so that --help is quick."""
 
 import signal
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -94,11 +96,17 @@ def _address(command: Command) -> Command:
 
 @main.command()
 @_address
-def serve(host: str, port: int) -> None:
-    """Run the gateway and all workers on this machine."""
-    from footpath.cli.stack import serve_forever
+@click.option("--demo", is_flag=True, help="Add a simulated mall, and print a sign-in link.")
+def serve(host: str, port: int, demo: bool) -> None:
+    """Run the gateway, with its dashboard, and all workers on this machine."""
+    from footpath.cli.stack import serving
 
-    serve_forever(host, port)
+    with serving(host, port) as url, suppress(KeyboardInterrupt):
+        if demo:
+            from footpath.cli.demo import open_demo
+
+            open_demo(url)
+        threading.Event().wait()
 
 
 @main.command()
@@ -169,11 +177,7 @@ def revoke_key(key_id: str) -> None:
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 def simulate(out: Path, visitors: int, seed: int) -> None:
     """Write a simulated mall's files for the last four whole weeks, and the truth behind them."""
-    import datetime as dt
+    from footpath.cli.demo import write_mall
 
-    from footpath import simulator
-
-    today = dt.date.today()
-    monday = today - dt.timedelta(days=28 + today.weekday())
-    simulator.simulate(visitors, seed=seed, enrolled=0.9, first_day=monday).write(out)
+    write_mall(out, visitors, seed)
     click.echo(f"Simulated a mall with {visitors:,} visitors in {out}", err=True)

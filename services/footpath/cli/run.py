@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import tempfile
-import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from footpath.cli.summary import summarise
 from footpath.client import ApiError, Client, VenueClient
 from footpath.shared.errors import FootpathError, InputError, validated
 from footpath.shared.schemas import Job, ResultFile, VenueRef
-from footpath.shared.venue import VenueSettings
+from footpath.shared.venue import VenueSettings, read_toml
 
 _LOG_SUFFIXES = ".csv .tsv .txt .log .parquet .json .jsonl .ndjson .xlsx .pcap .pcapng .cap .gz"
 
@@ -35,10 +34,7 @@ class Inputs:
     replace: bool
 
     def settings(self) -> dict[str, Any]:
-        try:
-            given = tomllib.loads(self.venue.read_text("utf-8-sig")) if self.venue else {}
-        except ValueError as error:
-            raise InputError(f"{self.venue} is not TOML in UTF-8: {error}") from None
+        given = read_toml(self.venue.read_bytes()) if self.venue else {}
         given |= {"timezone": self.timezone} if self.timezone else {}
         # A venue.toml says everything, so the keys that it omits go back to their defaults.
         return validated(VenueSettings, given).model_dump(exclude_unset=not self.venue)

@@ -83,7 +83,8 @@ def _check(settings: Settings) -> None:
     prepare_queues(Runtime(settings).celery, settings)
 
 
-def serve_forever(host: str, port: int) -> None:
+@contextmanager
+def serving(host: str, port: int) -> Iterator[str]:
     settings = read_settings()
     with listen(host, port) as listener:
         _check(settings)
@@ -92,8 +93,7 @@ def serve_forever(host: str, port: int) -> None:
             click.echo(
                 f"footpath is at {_url(listener)}, with its data in {settings.local('')}", err=True
             )
-            with suppress(KeyboardInterrupt):
-                threading.Event().wait()
+            yield _url(listener)
         finally:
             stack.stop(_DRAIN_SECONDS)
 

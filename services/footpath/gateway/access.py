@@ -10,6 +10,7 @@ from fastapi.routing import APIRoute
 from starlette.types import Message
 
 from footpath.gateway.keys import Caller, identify
+from footpath.gateway.sessions import COOKIE, find_session
 from footpath.gateway.venues import find_venue
 from footpath.shared.database import Database, Row
 from footpath.shared.errors import ForbiddenError, InputError, UnauthorizedError
@@ -69,8 +70,18 @@ def with_body_limit(request: Request, max_bytes: int) -> Request:
     return Request(request.scope, receive)
 
 
+def check_own_page(request: Request) -> None:
+    """A form cannot send a header, and another site's script may not."""
+    if "x-footpath-page" not in request.headers:
+        raise ForbiddenError("Only the dashboard's own pages may use its session.")
+
+
 async def authenticate(request: Request) -> Caller:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if not scheme and COOKIE in request.cookies:
+        if request.method != "GET":
+            check_own_page(request)
+        return await read_quickly(find_session, request.cookies[COOKIE])
     if scheme.lower() != "bearer":
         raise UnauthorizedError("Send a key in the header 'Authorization: Bearer KEY'.")
     return await read_quickly(identify, secret.strip())

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from footpath.gateway.openapi import DESCRIPTION, complete_description
+from footpath.gateway.pages import routes as pages
 from footpath.gateway.pipeline.coordinator import Coordinator
 from footpath.gateway.problems import handle_errors
 from footpath.gateway.routes import (
@@ -61,5 +62,6 @@ def create_app() -> FastAPI:
     ):
         app.include_router(module.router)
     app.include_router(feeds.vendors_router)
+    app.include_router(pages.router)
     complete_description(app)
     return app

@@ -48,6 +48,15 @@ keys = Table(
     Column("created_at", Double, nullable=False),
 )
 
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _owner("key"),
+    Column("kind", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
+
 venues = Table(
     "venues",
     metadata,

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import tomllib
 import zoneinfo
 from functools import cache
 from typing import Annotated, Any, Literal, Self
@@ -170,3 +171,10 @@ class VenueSettings(Strict):
             what = "opening_hours" if self.opening_hours else "a named pattern"
             raise InputError(f'{what} needs a time zone, such as timezone = "Europe/Paris"')
         return self
+
+
+def read_toml(content: bytes) -> dict[str, Any]:
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The settings are not TOML in UTF-8: {error}") from None

@@ -6,7 +6,7 @@ from fastapi import Response
 
 from footpath.gateway import audit
 from footpath.gateway.access import TheCaller, TheVenue, allow, guarded_router
-from footpath.gateway.pages.report import render_report
+from footpath.gateway.pages.rendering import render
 from footpath.gateway.results import exports
 from footpath.gateway.results.published import Published, reading_results
 from footpath.gateway.routes.downloads import download, offers
@@ -21,7 +21,9 @@ _WRITERS: dict[ResultFile, Callable[[Published, IO[bytes]], object]] = {
     "report.json": lambda published, file: file.write(
         json.dumps(published.report, indent=1).encode()
     ),
-    "report.html": lambda published, file: file.write(render_report(published.report).encode()),
+    "report.html": lambda published, file: file.write(
+        render("report.html", report=published.report).encode()
+    ),
 }
 
 

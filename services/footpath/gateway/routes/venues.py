@@ -4,13 +4,21 @@ from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from footpath.gateway import people, venues
-from footpath.gateway.access import TheCaller, TheVenue, VenueName, allow, guarded_router
+from footpath.gateway.access import (
+    JSON_BYTES,
+    TheCaller,
+    TheVenue,
+    VenueName,
+    allow,
+    guarded_router,
+)
 from footpath.gateway.people_file import MAX_PEOPLE_BYTES
 from footpath.gateway.places_file import MAX_PLACES_BYTES
 from footpath.gateway.reconfigure import put_settings
+from footpath.shared.errors import validated
 from footpath.shared.runtime import get_runtime
 from footpath.shared.schemas import PeopleReceipt, PlacesReceipt, Venue
-from footpath.shared.venue import VenueSettings
+from footpath.shared.venue import VenueSettings, read_toml
 
 router = guarded_router("venues", "/v1/venues")
 Confirm = Annotated[bool, Query(description="Needed to remove over a tenth of the last file.")]
@@ -38,6 +46,15 @@ def put_venue(venue: VenueName, response: Response, settings: VenueSettings | No
 def get_venue(venue: TheVenue) -> Venue:
     """The venue's settings, and how much it holds."""
     return venues.describe_venue(get_runtime().database, venue)
+
+
+@router.put("/{venue}/settings", openapi_extra=allow(file_bytes=JSON_BYTES))
+async def put_venue_toml(venue: TheVenue, request: Request) -> Venue:
+    """Replace all of the venue's settings with a venue.toml."""
+    settings = validated(VenueSettings, read_toml(await request.body()))
+    return await run_in_threadpool(
+        put_venue, venue.name, Response(), VenueSettings(**settings.model_dump())
+    )
 
 
 @router.put("/{venue}/places", openapi_extra=allow(file_bytes=MAX_PLACES_BYTES))

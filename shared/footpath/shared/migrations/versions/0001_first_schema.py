@@ -160,6 +160,16 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_pushes_venue_id"), "pushes", ["venue_id"], unique=False)
     op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["key_id"], ["keys.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_index(op.f("ix_sessions_key_id"), "sessions", ["key_id"], unique=False)
+    op.create_table(
         "uploads",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("venue_id", sa.Text(), nullable=False),

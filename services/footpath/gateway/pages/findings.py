@@ -1,0 +1,101 @@
+"""What a report says, in plain words."""
+
+from typing import Any
+
+import numpy as np
+
+Facts = dict[str, Any]
+WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+REASONS = {
+    "unreadable": "The row could not be read",
+    "duplicates": "An exact repeat of another row",
+    "unknown_sensors": "Its sensor is not in the places file",
+    "outside_opening_hours": "Outside the opening hours",
+    "fixed_devices": "A fixed device, heard on most nights",
+    "staff": "Staff: there for six hours on three days of a week",
+    "random_addresses": "A passing random Wi-Fi address",
+    "erased_or_expired": "Erased on request, or older than the venue keeps",
+}
+_GRADES = ((0.85, "strong"), (0.72, "useful"), (0, "weak"))
+_ADVICE = {
+    "strong": "It is good enough to address single customers, where their probability is high.",
+    "useful": "It will lift a campaign, but expect mistakes about single customers.",
+    "weak": "Use it to tilt a large campaign, never to address someone.",
+}
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def grade(facts: Facts) -> str:
+    return (
+        "none"
+        if facts["reason"]
+        else next(word for least, word in _GRADES if facts["auc"] >= least)
+    )
+
+
+def headline(report: Facts) -> list[str]:
+    counts, figures = report["counts"], report["figures"]
+    if not counts["visits"]:
+        return ["No visit was found in these sightings."]
+    first, last = (figures["by_day"][end]["date"] for end in (0, -1))
+    period = f"on {first}" if first == last else f"from {first} to {last}"
+    arrivals, top = np.array(figures["visits_by_weekday_and_hour"]), figures["places"][0]
+    hour, day = arrivals.sum(axis=0).argmax(), WEEKDAYS[arrivals.sum(axis=1).argmax()]
+    busiest_day = f", and {day} had the most visits" if len(figures["by_day"]) >= 7 else ""
+    lines = [
+        f"{counts['visitors']:,} people made {counts['visits']:,} visits {period}. "
+        f"{figures['returning_visitors'] / counts['visitors']:.0%} of them came more than once.",
+        f"Arrivals peak between {hour}:00 and {hour + 1}:00{busiest_day}.",
+        f"{top['place']} draws the most people: {top['share']:.0%} of all visitors.",
+    ]
+    if report["patterns"]:
+        largest = max(report["patterns"], key=lambda pattern: pattern["share"])
+        share = f"{largest['share']:.0%} of a visitor's time"
+        lines.append(f"The commonest habit is “{largest['name']}”, with {share}.")
+    for name, facts in list(report["attributes"].items())[:4]:
+        if facts["reason"]:
+            lines.append(f"This data cannot predict {name}.")
+        else:
+            right, baseline = facts["accuracy"], facts["baseline_accuracy"]
+            lines.append(
+                f"The prediction of {name} is {grade(facts)}: "
+                f"right for {right:.0%}, where guessing gets {baseline:.0%}."
+            )
+    return lines
+
+
+def trust(facts: Facts) -> str:
+    if facts["reason"]:
+        return f"Nothing is predicted, because {facts['reason']}. Stated values are still served."
+    low, high = facts["auc_interval"]
+    words = (
+        f"{_ADVICE[grade(facts)]} Tested on {facts['held_out']:,} customers that it had not "
+        f"learned from, it was right for {facts['accuracy']:.0%}; always giving the commonest "
+        f"value would be right for {facts['baseline_accuracy']:.0%}. Its AUC is {facts['auc']:.2f} "
+        f"({low:.2f} to {high:.2f}), where 0.5 is a coin toss and 1 is perfect."
+    )
+    for sure in facts["coverage"]:
+        if sure["min_confidence"] == 0.8 and sure["coverage"] * facts["held_out"] >= 30:
+            words += f" It was over 80% sure of {sure['coverage']:.0%} of them, "
+            words += f"and right for {sure['precision']:.0%} of those."
+    return words
+
+
+def drift(changes: Facts) -> str:
+    parts = []
+    for verb in ("gained", "lost"):
+        hours = [f"{hour}:00-{hour + 1}:00" for hour in changes[f"hours_{verb}"]]
+        if found := hours + changes[f"places_{verb}"]:
+            more = f" and {len(found) - 10} more" if found[10:] else ""
+            parts.append(f"{verb} {', '.join(found[:10])}{more}")
+    return (
+        f"Against what you expected, it {'; and it '.join(parts)}."
+        if parts
+        else "It is as you expected."
+    )
