@@ -84,7 +84,7 @@ def quick_answers(counts: sparse.csr_array, truth: np.ndarray) -> np.ndarray:
     """Exact leave-one-out ridge regression, saying yes as often as each value occurs."""
     busiest = np.argsort(-np.bincount(counts.indices, minlength=counts.shape[1]), kind="stable")
     x = counts[:, busiest[:_QUICK_COLUMNS]].log1p().toarray()
-    x -= x.mean(axis=0)
+    # With an intercept, people whom no sensor saw would be ranked against their own label.
     shares = truth.mean(axis=0)
     solved = linalg.solve(x.T @ x + 20 * np.eye(x.shape[1]), x.T, assume_a="pos")
     leverage = np.einsum("ij,ji->i", x, solved)[:, None]

@@ -35,12 +35,16 @@ def likeness(distinct: Distinct, landmarks: Sequence[Path]) -> np.ndarray:
     lengths = (
         np.array([len(p) for p in paths], np.float32) for paths in (distinct.paths, landmarks)
     )
-    return np.square(1 - distinct.distances(landmarks) / np.maximum(np.maximum.outer(*lengths), 1))
+    alike = np.square(1 - distinct.distances(landmarks) / np.maximum(np.maximum.outer(*lengths), 1))
+    # Sums of such steps are exact, so they do not depend on the order of the paths.
+    return np.round(alike * 256) / 256
 
 
 def mean_by_owner(
     distinct: Distinct, values: np.ndarray, owner: np.ndarray, owners: int
 ) -> np.ndarray:
     """The mean, over each owner's paths, of rows given for the distinct paths."""
-    share = (1 / np.bincount(owner)[owner]).astype(values.dtype)
-    return csr_array((share, (owner, distinct.which)), (owners, len(values))) @ values
+    count = csr_array(
+        (np.ones(len(owner), values.dtype), (owner, distinct.which)), (owners, len(values))
+    )
+    return count @ values / np.maximum(count.sum(axis=1), 1)[:, None]

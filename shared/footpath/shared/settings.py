@@ -24,7 +24,7 @@ class Settings(BaseSettings):
     concurrency: int = Field(2, ge=1)
     lease_seconds: float = Field(20, gt=0)
     shard_sightings: int = Field(2_500_000, ge=1)
-    piece_bytes: int = Field(64 << 20, ge=1024)
+    piece_bytes: int = Field(32 << 20, ge=1024)
     requests_per_minute: int = Field(120_000, ge=1)
 
     def local(self, name: str) -> Path:

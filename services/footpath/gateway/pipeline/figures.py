@@ -80,7 +80,9 @@ def build_figures(state: State) -> dict[str, Any]:
             for p in sorted(np.flatnonzero(seen).tolist(), key=lambda p: -seen[p])
         ],
         "flows": _flows(flows, places.names),
-        "category_flows": _flows(between.group_by("a", "b").sum(), places.categories),
+        "category_flows": _flows(
+            between.filter(pl.col("a") != pl.col("b")).group_by("a", "b").sum(), places.categories
+        ),
         "silent_sensors": _silences(rows("heard"), state.spec),
     }
 

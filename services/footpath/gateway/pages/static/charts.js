@@ -25,7 +25,8 @@
       };
       const xaxis = named(labels);
       if (axis === "Hour") {
-        const step = Math.ceil(labels.length / 7);
+        const step = Math.ceil(labels.length / 5);
+        xaxis.tickangle = 0;
         for (const part of ["tickvals", "ticktext"]) xaxis[part] = xaxis[part].filter((_, n) => n % step === 0);
       }
       const height = Math.max(220, rows.length * 22 + (axis === "Hour" ? 50 : 100));
@@ -43,7 +44,7 @@
       return [lines, { xaxis: { ...xaxis, tickformat: Math.max(...labels) < 1 ? ".0%" : "" }, yaxis }];
     }
     const days = axis === "Day" && labels.length > 7;
-    const type = days ? { type: "date", tickformat: labels.length > 200 ? "%b %Y" : "%e %b" } : { type: "category" };
+    const type = days ? { type: "date", title: {}, nticks: 5, tickformat: labels.length > 200 ? "%b %Y" : "%e %b" } : { type: "category" };
     return [each((y) => ({ type: "bar", x: labels, y })), { xaxis: { ...xaxis, ...type }, yaxis, bargap: labels.length > 90 ? 0 : 0.2 }];
   }
 
