@@ -1,6 +1,8 @@
 """The commands and their options. Each imports what it needs late, so that --help is quick."""
 
+import io
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,6 +41,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="footpath")
 def main() -> None:
     """Visits, behaviour patterns and attribute predictions from indoor sensor logs."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:
             signal.signal(ending, signal.default_int_handler)

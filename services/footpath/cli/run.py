@@ -55,7 +55,7 @@ class Inputs:
             ]
             if given.is_dir() and not inside:
                 raise InputError(f"{given} holds no file that ends in {_LOG_SUFFIXES}.")
-            found += inside or [(given, os.path.join(*given.parts[-2:]))]  # noqa: PTH118
+            found += inside or [(given, str(Path(*given.parts[-2:])))]
         return found
 
 
@@ -82,26 +82,29 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
             venue.upload(path, shown, inputs.sensor or path.absolute().parent.name)
             for path, shown in logs
         ]
-        for upload in map(venue.wait_until_read, uploads):
-            if upload.error:
-                raise InputError(upload.error)
+        refused = [upload for upload in map(venue.wait_until_read, uploads) if upload.error]
+        for upload in refused:
+            # It is reported here, so it need not fail the server's next job as well.
+            venue.call("DELETE", f"/uploads/{upload.id}")
+        if refused:
+            others = f"\n{len(refused) - 1} more files were refused." if refused[1:] else ""
+            raise InputError(f"{refused[0].error}{others}")
         yield venue
 
 
 def finish(venue: VenueClient, job: Job) -> Job:
     """Wait for a job while showing its stages. Ctrl-C cancels it."""
-    shown = {"ingest"}
+    shown, clear_line = {"ingest"}, "\r\033[K" * sys.stderr.isatty()
 
     def show(job: Job) -> None:
         for stage in job.stages:
             if stage.status == "succeeded" and stage.name not in shown and stage.total:
                 shown.add(stage.name)
-                click.echo(f"\r\033[K  {stage.name}: done".lstrip("" if live else "\r"), err=True)
-        if live and not job.finished_at:
+                click.echo(f"{clear_line}  {stage.name}: done", err=True)
+        if clear_line:
             running = ", ".join(stage.name for stage in job.stages if stage.status == "running")
-            click.echo(f"\r\033[K  {job.progress:.0%} {running}", err=True, nl=False)
+            click.echo(f"{clear_line}  {job.progress:.0%} {running}", err=True, nl=False)
 
-    live = sys.stderr.isatty()
     try:
         job = venue.client.wait(job, show)
     except KeyboardInterrupt:
@@ -110,7 +113,7 @@ def finish(venue: VenueClient, job: Job) -> Job:
                 venue.client.cancel(job.id)
         raise
     finally:
-        click.echo("\r\033[K" * live, err=True, nl=False)
+        click.echo(clear_line, err=True, nl=False)
     if job.status != "succeeded":
         raise FootpathError(job.error or "The job was cancelled.")
     return job

@@ -75,3 +75,10 @@ def prepare_queues(app: Celery, settings: Settings) -> None:
         with app.connection_for_write() as connection:
             for name in SERVICES:
                 connection.default_channel.queue_declare(name)
+
+
+def forget_delivered(settings: Settings) -> None:
+    """Kombu's SQLite transport only hides a message that it has delivered."""
+    if not settings.broker_url:
+        with closing(sqlite3.connect(settings.local("queue.db"), timeout=60)) as database, database:
+            database.execute("DELETE FROM kombu_message WHERE NOT visible")

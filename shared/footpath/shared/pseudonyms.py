@@ -25,7 +25,8 @@ def load_secret(settings: Settings, database: Database) -> bytes:
     with database.transaction() as connection:
         first = connection.scalar(sa.select(deployment))
         if first is None:
-            connection.execute(deployment.insert().values(secret_fingerprint=fingerprint))
+            mine = database.insert(deployment).values(secret_fingerprint=fingerprint)
+            connection.execute(mine.on_conflict_do_nothing())
         elif first != fingerprint:
             raise UnavailableError(
                 "The secret has changed, so devices would no longer match their stored sightings. "

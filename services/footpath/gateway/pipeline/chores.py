@@ -13,6 +13,7 @@ from footpath.gateway.storage.purges import UNCLEAN, scrub
 from footpath.gateway.storage.retention import expire
 from footpath.gateway.storage.sweep import sweep
 from footpath.gateway.venues import lock_venue, settings_of
+from footpath.shared.celery_app import forget_delivered
 from footpath.shared.runtime import Runtime
 from footpath.shared.tables import jobs, parts, pushes, venues
 from footpath.shared.work import ACTIVE
@@ -44,6 +45,10 @@ def _retrain(runtime: Runtime) -> None:
                     add_analysis(connection, venue.id)
 
 
+def _tidy_queue(runtime: Runtime) -> None:
+    forget_delivered(runtime.settings)
+
+
 # With the seconds between runs.
 CHORES: dict[Callable[[Runtime], None], float] = {
     start_refreshes: 0.5,
@@ -52,4 +57,5 @@ CHORES: dict[Callable[[Runtime], None], float] = {
     _finish_purges: 5,
     _retrain: 5,
     sweep: 30,
+    _tidy_queue: 30,
 }
