@@ -66,7 +66,8 @@ class Chaos:
         for seed in (1, 2):
             insist(lambda seed=seed: venue.configure({"seed": seed}))
             job = insist(lambda seed=seed: venue.start_job(idempotency_key=str(seed)))
-            job = insist(lambda job=job: venue.client.wait(job))
+            wait_until(lambda job=job: venue.client.job(job.id).finished_at, 180, [FootpathError])
+            job = insist(lambda job=job: venue.client.job(job.id))
             assert job.status == "succeeded", job.error
             tables.append(insist(lambda: fetch(venue, "/results/predictions.csv")))
         return tables

@@ -10,7 +10,7 @@ from footpath.client import ApiError
 from footpath.shared.tables import tasks
 from tests import chaos
 from tests.support.deployment import Deployment, environment
-from tests.support.servers import Process, wait_until
+from tests.support.servers import Process, Redis, wait_until
 from tests.support.venues import analyse, load, log_of, outcome
 
 # A real sessionizer, but for two seeds: one kills it, and one makes it slow.
@@ -94,6 +94,32 @@ def test_sigterm_lets_a_running_task_finish_under_its_lease(tricky):
     assert worker.popen.wait(60) == 0
     task = tricky.database.first(own)
     assert (task.status, task.attempts) == ("done", 1)
+
+
+def test_a_busy_worker_takes_tasks_again_after_redis_was_away():
+    with (
+        Redis() as redis,
+        Deployment(broker_url=redis.url, concurrency=1, lease_seconds=2) as deployment,
+    ):
+        deployment.separately(["ingest"])
+        command = [sys.executable, "-c", TRICKY_WORKER]
+        deployment.processes["tricky"] = Process(
+            command, deployment.log, env=environment(**deployment.settings)
+        )
+
+        def wait_for(job, status):
+            wait_until(
+                lambda: deployment.database.first(
+                    tasks.select().filter_by(job_id=job.id, status=status)
+                ),
+                60,
+            )
+
+        wait_for(slow := start(deployment, "slow", 3), "running")
+        redis.process.kill()
+        wait_for(slow, "done")
+        redis.process.start()
+        wait_for(start(deployment, "next", 0), "done")
 
 
 def test_running_out_of_space_gives_a_clear_error_and_damages_nothing(tricky):

@@ -31,6 +31,7 @@ def create_celery(settings: Settings) -> Celery:
         # The coordinator sends a task again until a worker claims it.
         task_publish_retry=False,
         worker_prefetch_multiplier=1,
+        worker_enable_prefetch_count_reduction=False,
         worker_enable_remote_control=False,
     )
     return app
@@ -41,7 +42,9 @@ def _redis(settings: Settings) -> tuple[str, dict[str, Any]]:
     if not url.startswith(("redis://", "rediss://", "redis+socket://")):
         raise InputError("FOOTPATH_BROKER_URL must be a redis:// or rediss:// URL.")
     timeouts = {"socket_timeout": 5, "socket_connect_timeout": 3, "max_retries": 0}
-    return url, {"global_keyprefix": settings.queue_prefix, **timeouts}
+    # Leases bring lost tasks back, so Redis need not track them. If it did, an acknowledgement that
+    # failed during an outage would hold one of the worker's slots for ever.
+    return url, {"global_keyprefix": settings.queue_prefix, "ack_emulation": False, **timeouts}
 
 
 def _sqlite(settings: Settings) -> tuple[str, dict[str, Any]]:
