@@ -1,5 +1,6 @@
 """Every feature through each of its interfaces, at three sizes and on awkward shapes of data."""
 
+import gc
 import subprocess
 import tempfile
 from pathlib import Path
@@ -132,14 +133,18 @@ def awkward():
     )
 
 
-def measured(function, processes):
-    with watching(processes) as used:
-        function()
-    return used
+def measured(function, processes, repeats=3):
+    runs = []
+    for _ in range(repeats):
+        with watching(processes) as used:
+            function()
+        runs.append(used)
+    return min(runs, key=lambda run: run.seconds)
 
 
 def main():
     table = {}
+    gc.freeze()
     with (
         Deployment() as deployment,
         browser_page(deployment.url) as page,
@@ -159,7 +164,9 @@ def main():
             for name, function in over_http(
                 deployment.client().venue(f"v{visitors}"), mall, folder, page
             ):
-                table.setdefault(f"HTTP: {name}", []).append(measured(function, stack))
+                table.setdefault(f"HTTP: {name}", []).append(
+                    measured(function, stack, 1 if name in ("upload", "job", "erasure") else 3)
+                )
             table.setdefault("Command: run", []).append(run_command(run_arguments(folder), folder))
 
         print(f"Seconds (MiB of the largest process) at {', '.join(SIZES)} sightings")

@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 
 Model = dict[str, np.ndarray]
 # The penalties are learned from each block's most filled columns, and from this many visitors.
-_DENSE_COLUMNS = 1400
+_DENSE_COLUMNS = 720
 _ROWS = 10_000
 _ROUNDS = 8
 # In parameters: how much a block's first guess counts, so that a few labels cannot move it far.

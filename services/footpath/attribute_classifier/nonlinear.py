@@ -30,7 +30,7 @@ def _both_classes(margins: np.ndarray) -> np.ndarray:
 def fit_trees(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
     columns, classes = _most_filled(x), int(y.max()) + 1
     many = {"objective": "multi:softprob", "num_class": classes}
-    rounds = int(np.clip(_TREE_WORK / len(y) / (classes if classes > 2 else 1), 30, 220))
+    rounds = int(np.clip(_TREE_WORK / len(y) / (classes if classes > 2 else 1), 30, 170))
     rounds = min(rounds, 1200 // classes, 40 + len(y) // 10)
     options = {
         **(many if classes > 2 else {"objective": "binary:logistic"}),

@@ -1,5 +1,6 @@
 """One process of a deployment: the gateway, or a service's worker."""
 
+import gc
 import importlib
 import os
 import socket
@@ -35,6 +36,12 @@ def _prepare(name: str) -> None:
     prepare_queues(runtime.celery, runtime.settings)
 
 
+def _settle() -> None:
+    """Keep the garbage collector from walking every loaded library whenever rows are made."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 def _end_with_parent() -> None:
     """The parent holds the other end of standard input, however it dies."""
     os.read(sys.stdin.fileno(), 1)
@@ -57,6 +64,7 @@ def run_gateway(host: str, port: int) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=20,
     )
+    _settle()
     uvicorn.Server(config).run([listener])
 
 
@@ -84,5 +92,6 @@ def run_worker(service: str) -> None:
     )
     if heartbeat := runtime.settings.heartbeat_file:
         worker.timer.call_repeatedly(5, heartbeat.touch)
+    _settle()
     worker.start()
     sys.exit(worker.exitcode)

@@ -80,6 +80,8 @@ class Database:
                 return list(connection.exec_driver_sql(sql.replace("?", "%s"), parameters))
         if not hasattr(self._own, "connection"):
             self._own.connection = sqlite3.connect(self.engine.url.database or "", timeout=120)
+            # Room for the scattered rows of the feed's latest page, which every poller asks for.
+            self._own.connection.execute("PRAGMA cache_size=-8192")
         return self._own.connection.execute(sql, parameters).fetchall()
 
     def all(self, query: sa.Executable) -> list[Row]:
