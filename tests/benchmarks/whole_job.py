@@ -79,7 +79,11 @@ def bare_app(folder):
     app = celery.Celery(
         broker=f"sqla+sqlite:///{folder}/queue", backend=f"db+sqlite:///{folder}/results"
     )
-    app.task(name="nothing")(lambda: None)
+
+    @app.task(name="nothing")
+    def nothing():
+        return None
+
     return app
 
 
@@ -135,7 +139,7 @@ def fixed_costs(deployment):
 
 
 def main():
-    mall = simulate(55_000, seed=27, visits=1.66)
+    mall = simulate(55_000, seed=27, visits=1.71)
     with Deployment() as deployment:
         mall.write(folder := deployment.folder / "mall")
         analyse(load(deployment.serve().client().venue("warm"), simulate(300)))

@@ -82,7 +82,9 @@ class Deployment:
 
     @cached_property
     def database(self):
-        return open_database(Settings(**{k: v for k, v in self.settings.items() if k.islower()}))
+        return open_database(
+            Settings(**{k: v for k, v in self.settings.items() if k in Settings.model_fields})
+        )
 
     def client(self, scope=None, venue=None):
         admin = Client(self.url, self.key)
