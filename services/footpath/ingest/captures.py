@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import IO
 
 import polars as pl
@@ -123,8 +123,10 @@ def _probes(packets: Iterator[Packet]) -> Iterator[tuple[int, str | None, int | 
 def read_capture(packets: Iterator[Packet]) -> Iterator[pl.DataFrame]:
     """`line` is the packet's number."""
     probes = _probes(packets)
-    while rows := list(islice(probes, _PACKETS_A_BLOCK)):
-        cells = pl.DataFrame(list(zip(*rows, strict=True)), _SCHEMA, orient="col")
+    while flat := list(chain.from_iterable(islice(probes, _PACKETS_A_BLOCK))):
+        cells = pl.DataFrame(
+            [flat[n :: len(_SCHEMA)] for n in range(len(_SCHEMA))], _SCHEMA, orient="col"
+        )
         yield cells.with_columns(
             pl.col("time").cast(pl.Datetime("us", "UTC")), ragged=pl.col("device").is_null()
         )

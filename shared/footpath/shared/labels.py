@@ -17,7 +17,7 @@ MAX_VALUES = 50
 SMALLEST_GROUP = 11
 _BANDS = 4
 # Folds stop being run once this many people have been held out.
-_ENOUGH_HELD_OUT = 10_000
+_ENOUGH_HELD_OUT = 5000
 Model = TypeVar("Model")
 
 

@@ -37,8 +37,8 @@ SCHEMA = pl.Schema(
         "upload": pl.Categorical(),
     }
 )
-# A device's bucket is the top bits of its pseudonym. Parts are sorted by bucket and a shard is a
-# range of buckets, so any number of shards can each read only their own row groups.
+# A shard is a range of pseudonyms, in whole buckets. Parts are sorted by the pseudonym's top byte,
+# so any number of shards can each read only their own row groups.
 _BUCKET_SHIFT = 48
 _BUCKETS = 1 << 16
 _ROW_GROUP = 1 << 16
@@ -57,13 +57,13 @@ def in_shard(shard: int, shards: int) -> pl.Expr:
 def write_part(
     store: Store, venue_id: str, sightings: pl.DataFrame, job_id: str = "shared"
 ) -> Part:
-    buckets = (sightings["device"].to_numpy() >> np.uint64(_BUCKET_SHIFT)).astype(np.uint16)
+    top_byte = (sightings["device"].to_numpy() >> np.uint64(56)).astype(np.uint8)
     key = new_key(venue_id, "sightings", job_id)
     # Columns with nothing in them are left out, so read parts with SCHEMA.
     filled = sightings.select(
         column.name for column in sightings if column.null_count() < len(column)
     )
-    store.put_frame(key, filled[np.argsort(buckets, kind="stable")], _ROW_GROUP)
+    store.put_frame(key, filled[np.argsort(top_byte, kind="stable")], _ROW_GROUP)
     first, last = sightings.select(
         first=pl.min("time_us"), last=pl.max_horizontal(pl.max("time_us"), pl.max("end_us"))
     ).row(0)
