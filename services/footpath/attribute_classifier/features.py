@@ -12,6 +12,7 @@ import polars as pl
 from scipy import sparse
 
 from footpath.shared.places import Places
+from footpath.shared.samples import Sample
 from footpath.shared.stays import DAY_US, HOUR_US, MINUTE_US, split_by_hour, wall_clock_us
 
 # A column must be filled for this many visitors. Of a block's, the most filled are kept.
@@ -49,6 +50,10 @@ class Visitors:
     stays: pl.DataFrame
     mixes: np.ndarray
     likeness: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Visitors":
+        return cls(sample.visitors.height, sample.stays, **sample.arrays)
 
 
 @dataclass

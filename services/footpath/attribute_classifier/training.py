@@ -1,8 +1,8 @@
-"""Fitting and judging one attribute's model, by whichever method the venue chose."""
+"""Fitting and judging each attribute's model, by whichever method the venue chose."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from scipy import sparse
@@ -10,13 +10,18 @@ from scipy import sparse
 from footpath.attribute_classifier.blend import blend_scores, first_weights, fit_blend
 from footpath.attribute_classifier.calibration import class_shares, cross_calibrate
 from footpath.attribute_classifier.evaluation import evaluate, telling_places
+from footpath.attribute_classifier.features import Space, Visitors, fit_space, stays_by_place
 from footpath.attribute_classifier.linear import Model
 from footpath.attribute_classifier.sensors import quick_answers, sensor_curve
 from footpath.attribute_classifier.svm import fit_svm, leave_one_out, svm_answers, svm_scores
-from footpath.shared.labels import Labels, cross_validate
+from footpath.shared.labels import Labels, cross_validate, labels_of
 from footpath.shared.messages import AnalysisSpec
+from footpath.shared.samples import Sample
+from footpath.shared.stays import attribute_names
+from footpath.shared.venue import ModelMethod
 
 NO_BETTER = "the model does not beat guessing"
+_SCORES = ("auc", "auc_interval", "accuracy", "baseline_accuracy")
 _SVM_CURVE_PEOPLE, _CURVE_PEOPLE = 600, 4000
 # The first guess at what a method's scores are worth in log-odds.
 _SCALES = {"svm": 0.6, "paths": 1.0, "medoids": 0.5, "crisp": 0.1, "fuzzy-knn": 0.25}
@@ -27,8 +32,14 @@ class Evidence:
     """Rows of visitors: the default model's features, and their stays at each place."""
 
     features: sparse.csr_array
-    blocks: np.ndarray
+    space: Space
     counts: sparse.csr_array
+
+    @classmethod
+    def learn(cls, sample: Sample, spec: AnalysisSpec) -> "Evidence":
+        visitors = Visitors.of(sample)
+        space, x = fit_space(visitors, spec.places, spec.settings.zone)
+        return cls(x, space, stays_by_place(visitors, spec.places))
 
     def scores(self, method: str, model: Model, rows: np.ndarray, spec: AnalysisSpec) -> np.ndarray:
         if method == "svm":
@@ -36,7 +47,59 @@ class Evidence:
         return blend_scores(model, self.features[rows])
 
 
-def train(
+def train_attributes(
+    sample: Sample, path_scores: dict[str, Any], spec: AnalysisSpec
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arrays to store, and the report by attribute.
+
+    `path_scores` has the path service's held-out scores, by method and the attribute's number.
+    """
+    method, evidence, models, report = spec.settings.model.method, None, {}, {}
+    for number, name in enumerate(attribute_names(sample.visitors)):
+        labels = labels_of(sample.visitors, name)
+        report[name] = _unscored(labels, method)
+        if labels.reason:
+            continue
+        evidence = evidence or Evidence.learn(sample, spec)
+        given = path_scores.get(method, {}).get(str(number))
+        models[str(number)], facts = _train(labels, evidence, method, given, spec)
+        report[name] |= facts
+        if method == "svm" or not facts["reason"]:
+            report[name] |= _explain(labels, evidence, spec)
+    return {"space": vars(evidence.space), "models": models} if evidence else {}, report
+
+
+def compare_methods(
+    sample: Sample, path_scores: dict[str, Any], spec: AnalysisSpec
+) -> dict[str, Any]:
+    """Every method's scores, by attribute."""
+    evidence, comparison = None, {}
+    for number, name in enumerate(attribute_names(sample.visitors)):
+        labels, found = labels_of(sample.visitors, name), {}
+        for method in () if labels.reason else get_args(ModelMethod):
+            evidence = evidence or Evidence.learn(sample, spec)
+            _, facts = _train(
+                labels, evidence, method, path_scores.get(method, {}).get(str(number)), spec
+            )
+            found[method] = {key: facts[key] for key in _SCORES}
+        comparison[name] = found
+    return comparison
+
+
+def _unscored(labels: Labels, method: str) -> dict[str, Any]:
+    return {
+        **dict.fromkeys(_SCORES),
+        "method": method,
+        "values": [] if labels.reason else labels.values,
+        "common": labels.values,
+        "labels": len(labels.y),
+        "set_aside": labels.set_aside,
+        "bands": labels.bands,
+        "reason": labels.reason,
+    }
+
+
+def _train(
     labels: Labels,
     evidence: Evidence,
     method: str,
@@ -50,7 +113,7 @@ def train(
             truth = np.eye(y.max() + 1, dtype=bool)[y]
             return fit_svm(evidence.counts[labels.rows[rows]], truth, spec.settings.model.weighting)
         return fit_blend(
-            evidence.features[labels.rows[rows]], y, evidence.blocks, spec.settings.seed
+            evidence.features[labels.rows[rows]], y, evidence.space.blocks, spec.settings.seed
         )
 
     def score(model: Model, rows: np.ndarray) -> np.ndarray:
@@ -69,7 +132,7 @@ def train(
     return {**model, "calibration": calibration, "shares": shares}, facts
 
 
-def explain(labels: Labels, evidence: Evidence, spec: AnalysisSpec) -> dict[str, Any]:
+def _explain(labels: Labels, evidence: Evidence, spec: AnalysisSpec) -> dict[str, Any]:
     """Which places tell most, and how few would do."""
     counts, options, names = evidence.counts[labels.rows], spec.settings.model, spec.places.names
     found: dict[str, Any] = {

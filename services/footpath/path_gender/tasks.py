@@ -119,7 +119,8 @@ def fit(work: Work) -> Output:
         if visits.height
         else []
     )
-    models = {} if (trained := _train_chosen_methods(work)) and spec.compare else trained
+    trained = _train_chosen_methods(work)
+    models = {} if spec.compare else trained
     facts = {
         "landmarks": landmarks,
         "paths": {number: model.paths_ for number, model in models.items()},

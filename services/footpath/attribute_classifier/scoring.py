@@ -1,0 +1,48 @@
+"""Applying the stored models to a shard's customers."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from footpath.attribute_classifier.calibration import calibrated
+from footpath.attribute_classifier.features import Space, Visitors, features, stays_by_place
+from footpath.attribute_classifier.training import Evidence
+from footpath.shared.messages import AnalysisSpec
+from footpath.shared.samples import Sample
+from footpath.shared.stays import STATED, attribute_names
+from footpath.shared.threads import map_threads
+
+_ROWS_A_BLOCK = 10_000
+
+
+def probabilities(
+    sample: Sample, stored: dict[str, Any], path_scores: dict[str, np.ndarray], spec: AnalysisSpec
+) -> dict[str, np.ndarray]:
+    """By the attribute's number. Those with no blank or no stay get the base rates."""
+    if not stored:
+        return {}
+    people, space, models = sample.visitors, Space(**stored["space"]), stored["models"]
+    chances = {
+        number: np.tile(model["shares"], (people.height, 1)) for number, model in models.items()
+    }
+    blank = pl.any_horizontal(pl.col(STATED + name).is_null() for name in attribute_names(people))
+    wanted = blank & pl.col("customer_id").is_not_null() & (pl.col("visits") > 0)
+    rows = people.select(pl.arg_where(wanted)).to_series().to_numpy()
+
+    def predict(first: int) -> None:
+        block = rows[first : first + _ROWS_A_BLOCK]
+        visitors = Visitors.of(sample.take(block))
+        x = features(visitors, spec.places, spec.settings.zone, space)
+        evidence = Evidence(x, space, stays_by_place(visitors, spec.places))
+        for number, model in models.items():
+            if path_scores:
+                scores = path_scores[number][block]
+            else:
+                scores = evidence.scores(
+                    spec.settings.model.method, model, np.arange(len(block)), spec
+                )
+            chances[number][block] = calibrated(scores, model["calibration"])
+
+    map_threads(predict, range(0, len(rows), _ROWS_A_BLOCK))
+    return chances
