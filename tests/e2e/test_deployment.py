@@ -102,7 +102,7 @@ def test_a_large_job_does_not_starve_a_small_one(composed, mall):
     job = large.start_job()
     wait_until(lambda: large.client.job(job.id).stages[1].done)
     analyse(small)
-    assert large.client.job(job.id).stages[1].status == "running"
+    assert large.client.job(job.id).stages[2].total == 0, "the large job is still finding stays"
     large.client.cancel(job.id)
 
 

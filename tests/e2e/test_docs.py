@@ -11,6 +11,7 @@ import pytest
 from footpath.shared.settings import Settings
 from footpath.shared.venue import ModelOptions, PathOptions, PatternOptions, VenueSettings
 from tests.support.deployment import FOOTPATH, ROOT, environment
+from tests.support.servers import program
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -20,6 +21,7 @@ def blocks(page, language):
 
 
 def test_the_commands_and_examples_run(server, tmp_path):
+    program("curl")
     variables = environment(url=server.url, api_key=server.key, **server.settings)
     variables |= {
         "PATH": f"{FOOTPATH.parent}{os.pathsep}{os.environ['PATH']}",

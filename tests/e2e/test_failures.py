@@ -50,7 +50,7 @@ def test_the_embedded_stack_survives_a_kill_of_its_process_group(venue, mall):
 
 @pytest.fixture(scope="module")
 def tricky():
-    with Deployment(lease_seconds=1) as deployment:
+    with Deployment(lease_seconds=2) as deployment:
         deployment.separately(
             ["ingest", "tensor-factorization", "path-gender", "attribute-classifier"]
         )

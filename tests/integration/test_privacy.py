@@ -1,4 +1,7 @@
+import os
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -19,9 +22,16 @@ def folder_of(server, venue):
 
 def everything_in(folder):
     """Every file's bytes, with Parquet decoded."""
-    files = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    files = []
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            # The server goes on tidying up meanwhile.
+            with suppress(FileNotFoundError):
+                files.append(Path(parent, name).read_bytes())
     return b"".join(
-        csv(pl.read_parquet(file).select(pl.exclude(pl.Binary))) if file[:4] == b"PAR1" else file
+        csv(pl.read_parquet(file).select(pl.exclude(pl.Binary)))
+        if file[:4] == file[-4:] == b"PAR1"
+        else file
         for file in files
     )
 
