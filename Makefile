@@ -14,8 +14,9 @@ demo: .venv/product
 serve: .venv/product
 	FOOTPATH_DATA_DIR=demo/data FOOTPATH_LOG_LEVEL=error $(BIN)/footpath serve --demo --port $(PORT)
 
+# Much of the time is spent waiting for servers, so two files run at once.
 test: .venv/test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/test
 	$(BIN)/ruff check .

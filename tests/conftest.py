@@ -14,7 +14,8 @@ settings.load_profile("seeded")
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("CI") and reporter.stats.get("skipped"):
+    is_main = not hasattr(session.config, "workerinput")
+    if os.environ.get("CI") and is_main and reporter.stats.get("skipped"):
         reporter.write_line("CI allows no skipped test.")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

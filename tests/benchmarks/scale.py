@@ -20,7 +20,7 @@ SHARDED = {
 def copies(mall, count):
     """The same crowd again and again, under other ids and a day later each time."""
     for n in range(count):
-        device = pl.col("device").str.head(15) + f"{n:02x}"
+        device = f"{n:02x}" + pl.col("device").str.slice(2)
         yield (
             mall.sightings.with_columns(device.alias("device"), pl.col("time") + n * 86_400),
             mall.people.with_columns(
@@ -29,10 +29,7 @@ def copies(mall, count):
         )
 
 
-def fill(venue, mall, count, log):
-    with log.open("wb") as file:
-        for n, (sightings, _) in enumerate(copies(mall, count)):
-            sightings.write_csv(file, include_header=not n)
+def fill(venue, mall, count):
     venue.configure({"timezone": "UTC", "opening_hours": "10:00-22:00", "attributes": ["gender"]})
     venue.put_places(csv(mall.places))
     venue.put_people(csv(pl.concat(people for _, people in copies(mall, count))))
@@ -41,8 +38,7 @@ def fill(venue, mall, count, log):
 def sharded_seconds(deployment, mall, name):
     """For each sharded stage, from its first task's start to its last one's end."""
     venue = deployment.client().venue(name)
-    fill(venue, mall, 4, log := deployment.folder / "log.csv")
-    venue.upload(log)
+    load(venue, mall).configure({"attributes": ["gender"]})
     ids = [analyse(venue)["job"], venue.call("GET", "/uploads")[0]["id"]]
     span = sa.select(sa.func.max(tasks.c.finished_at) - sa.func.min(tasks.c.started_at)).where(
         tasks.c.job_id.in_(ids)
@@ -54,13 +50,15 @@ def sharded_seconds(deployment, mall, name):
 
 
 def more_workers():
-    mall, small = simulate(50_000, seed=25, visits=1.8, labelled=0.005), simulate(300, labelled=0.5)
+    mall, small = simulate(50_000, seed=25, visits=1.8, labelled=0.02), simulate(300, labelled=0.5)
     with (
         Redis() as redis,
         Deployment(
             broker_url=redis.url,
             threads=1,
             concurrency=1,
+            shard_sightings=900_000,
+            piece_bytes=32 << 20,
         ) as deployment,
     ):
         analyse(load(deployment.separately().client().venue("warm"), small))
@@ -83,12 +81,15 @@ def more_workers():
 
 
 def more_data():
-    mall, seconds = simulate(50_000, seed=26, visits=1.92, labelled=0.1), {}
+    mall, seconds = simulate(50_000, seed=26, visits=1.82, labelled=0.1), {}
     with Deployment() as deployment:
         analyse(load(deployment.serve().client().venue("warm"), simulate(300)))
         for count in (1, 10):
             venue, log = deployment.client().venue(f"v{count}"), deployment.folder / "log.csv"
-            fill(venue, mall, count, log)
+            with log.open("wb") as file:
+                for n, (sightings, _) in enumerate(copies(mall, count)):
+                    sightings.write_csv(file, include_header=not n)
+            fill(venue, mall, count)
             with watching(deployment.processes["serve"].family()) as used:
                 venue.upload(log)
                 job = venue.client.wait(venue.start_job())
