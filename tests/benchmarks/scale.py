@@ -20,7 +20,7 @@ SHARDED = {
 def copies(mall, count):
     """The same crowd again and again, under other ids and a day later each time."""
     for n in range(count):
-        device = f"{n:02x}" + pl.col("device").str.slice(2)
+        device = pl.col("device").str.head(15) + f"{n:02x}"
         yield (
             mall.sightings.with_columns(device.alias("device"), pl.col("time") + n * 86_400),
             mall.people.with_columns(
@@ -36,52 +36,38 @@ def fill(venue, mall, count):
 
 
 def sharded_seconds(deployment, mall, name):
-    """For each sharded stage, from its first task's start to its last one's end."""
+    """For each sharded task, from its first shard's start to its last one's end."""
     venue = deployment.client().venue(name)
     load(venue, mall).configure({"attributes": ["gender"]})
     ids = [analyse(venue)["job"], venue.call("GET", "/uploads")[0]["id"]]
-    span = sa.select(sa.func.max(tasks.c.finished_at) - sa.func.min(tasks.c.started_at)).where(
-        tasks.c.job_id.in_(ids)
-    )
-    return {
-        service: deployment.database.first(span.where(tasks.c.name == task))[0]
-        for service, task in SHARDED.items()
-    }
+    span = sa.func.max(tasks.c.finished_at) - sa.func.min(tasks.c.started_at)
+    spans = sa.select(tasks.c.name, span).where(tasks.c.job_id.in_(ids)).group_by(tasks.c.name)
+    found = dict(deployment.database.all(spans))
+    return {service: found[task] for service, task in SHARDED.items()}
 
 
 def more_workers():
-    mall, small = simulate(50_000, seed=25, visits=1.8, labelled=0.02), simulate(300, labelled=0.5)
+    """Two deployments take turns, so that the machine's drift falls on both alike."""
+    mall = simulate(50_000, seed=25, visits=1.8, labelled=0.02)
+    settings = {"threads": 1, "concurrency": 1, "shard_sightings": 900_000}
     with (
         Redis() as redis,
-        Deployment(
-            broker_url=redis.url,
-            threads=1,
-            concurrency=1,
-            shard_sightings=900_000,
-            piece_bytes=32 << 20,
-        ) as deployment,
+        Deployment(broker_url=redis.url, queue_prefix="one:", **settings) as single,
+        Deployment(broker_url=redis.url, queue_prefix="two:", **settings) as double,
     ):
-        analyse(load(deployment.separately().client().venue("warm"), small))
-        one = sharded_seconds(deployment, mall, "one")
         for service in SHARDED:
-            deployment.start(f"second {service}", "worker", service)
-        for n in range(3):
-            analyse(load(deployment.client().venue(f"warm{n}"), small))
-        two = sharded_seconds(deployment, mall, "two")
-    print(
-        "One worker against two: "
-        + ", ".join(f"{s} {one[s]:.1f} s and {two[s]:.1f} s" for s in SHARDED)
-    )
-    target(
-        "two workers against one, on the sharded stages",
-        sum(one.values()) / sum(two.values()),
-        ">=",
-        1.7,
-    )
+            double.start(f"second {service}", "worker", service)
+        both = single.separately(), double.separately()
+        _warm_up, *turns = ([sharded_seconds(d, mall, f"v{n}") for d in both] for n in range(4))
+    one, two = (pl.DataFrame(runs).median().row(0, named=True) for runs in zip(*turns, strict=True))
+    for service in SHARDED:
+        print(f"{service}: {one[service]:.2f} s with one worker, {two[service]:.2f} s with two")
+    ratio = sum(one.values()) / sum(two.values())
+    target("two workers against one, on the sharded stages", ratio, ">=", 1.7)
 
 
 def more_data():
-    mall, seconds = simulate(50_000, seed=26, visits=1.82, labelled=0.1), {}
+    mall, seconds = simulate(50_100, seed=26, visits=1.92, labelled=0.1), {}
     with Deployment() as deployment:
         analyse(load(deployment.serve().client().venue("warm"), simulate(300)))
         for count in (1, 10):

@@ -113,11 +113,11 @@ def fixed_costs(deployment):
         )
     trip = round_trip(deployment)
     print(
-        f"A job of 10,000 sightings spends {np.median(outside):.3f} s outside its 4 steps; a bare round trip takes {trip:.3f} s"
+        f"A job of 10,000 sightings spends {np.median(outside):.3f} s outside its 5 steps; a bare round trip takes {trip:.3f} s"
     )
     target(
         "time outside the stages, against as many round trips",
-        np.median(outside) / (4 * trip),
+        np.median(outside) / (5 * trip),
         "<=",
         2,
     )

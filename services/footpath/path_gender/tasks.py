@@ -128,26 +128,19 @@ def fit(work: Work) -> Output:
     work.store.put_model(
         work.files.model("paths"), facts, {n: model.weights_ for n, model in models.items()}
     )
-    for shard in range(spec.shards):
-        _apply(work, shard)
     return {"typical_paths": _typical(visits, spec)}
 
 
 @shared_task(base=LeasedTask, name="path-gender.apply")
 def apply(work: Work) -> Output:
-    _apply(work, work.shard)
-    return {}
-
-
-def _apply(work: Work, shard: int) -> None:
     facts, weights = work.store.get_model(work.models.model("paths"))
-    sample = read_shard(work, shard)
+    sample = read_shard(work, work.shard)
     visits, count = _visits(sample, work.spec), sample.visitors.height
     distinct = Distinct.of(visits["path"])
     alike = mean_by_owner(
         distinct, likeness(distinct, facts["landmarks"]), visits["row"].to_numpy(), count
     )
-    work.put_arrays("likeness", shard, {"likeness": alike})
+    work.put_arrays("likeness", work.shard, {"likeness": alike})
     scores = {}
     for number, paths in facts["paths"].items():
         model = _estimator(work.spec.settings.model.method, work.spec)
@@ -158,4 +151,5 @@ def _apply(work: Work, shard: int) -> None:
         )
         scores[number] = _scores(model, visits, np.arange(count))
     if scores:
-        work.put_arrays("path-scores", shard, scores)
+        work.put_arrays("path-scores", work.shard, scores)
+    return {}

@@ -2,7 +2,7 @@ import numpy as np
 from celery import shared_task
 
 from footpath.shared.layout import JobFiles
-from footpath.shared.samples import read_sample
+from footpath.shared.samples import read_sample, read_shard
 from footpath.shared.work import LeasedTask, Output, Work
 from footpath.tensor_factorization.factorization import fit_mixes
 from footpath.tensor_factorization.tensor import hours_stayed
@@ -25,23 +25,16 @@ def fit(work: Work) -> Output:
     facts = dict(vars(patterns))
     arrays = {name: facts.pop(name) for name in ("places", "times")}
     work.store.put_model(work.files.model("patterns"), facts, arrays)
-    for shard in range(spec.shards):
-        _write_mixes(work, patterns, shard)
     return findings
 
 
 @shared_task(base=LeasedTask, name="tensor-factorization.apply")
 def apply(work: Work) -> Output:
-    _write_mixes(work, _load(work, work.spec.model_job_id), work.shard)
-    return {}
-
-
-def _write_mixes(work: Work, patterns: Patterns, shard: int) -> None:
-    spec, visitors = work.spec, work.read("visitors", shard).height
-    mixes = np.zeros((visitors, len(patterns.names)))
+    patterns = _load(work, work.spec.model_job_id)
+    sample = read_shard(work, work.shard)
+    mixes = np.zeros((sample.visitors.height, len(patterns.names)))
     if mixes.size:
-        x = hours_stayed(
-            work.read("stays", shard), visitors, len(patterns.places), spec.settings.zone
-        )
+        x = hours_stayed(sample.stays, len(mixes), len(patterns.places), work.spec.settings.zone)
         mixes = fit_mixes(x, patterns.places, patterns.times)
-    work.put_arrays("mixes", shard, {"mixes": mixes})
+    work.put_arrays("mixes", work.shard, {"mixes": mixes})
+    return {}

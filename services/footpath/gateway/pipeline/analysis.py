@@ -137,7 +137,11 @@ def _stays(state: State) -> Next:
 
 
 def _habits(_: State) -> Next:
-    return Next("train", [NewTask("tensor-factorization.fit"), NewTask("path-gender.fit")])
+    return Next("apply", [NewTask("tensor-factorization.fit"), NewTask("path-gender.fit")])
+
+
+def _apply(state: State) -> Next:
+    return Next("train", state.on_each_shard("tensor-factorization.apply", "path-gender.apply"))
 
 
 def _train(_: State) -> Next:
@@ -157,6 +161,7 @@ PLAN: Plan = {
     FIRST_STEP: _start,
     "stays": _stays,
     "habits": _habits,
+    "apply": _apply,
     "train": _train,
     "score": _score,
     "publish": publish,

@@ -69,10 +69,11 @@ class Coordinator:
                 continue
             if seen != last:
                 last, changed_at = seen, time.monotonic()
-            # Looking again after a twentieth of the quiet time adds that share to any task's.
+            # Looking again after a twentieth of a step's age adds at most that share to its time.
             wake.wait(min(max((time.monotonic() - changed_at) / 20, _SHORTEST_WAIT), _LONGEST_WAIT))
 
-    def _tick(self) -> object:
+    def _tick(self) -> list[Row]:
+        """Start what can be started. Returns the active jobs, each with its step."""
         with self._runtime.database.snapshot() as connection:
             active = connection.execute(_ACTIVE_JOBS).all()
             unfinished = connection.execute(UNFINISHED).all() if active else []
@@ -88,7 +89,7 @@ class Coordinator:
                 self._chores_due[chore] = math.inf
                 self._chore_pool.submit(self._do, chore)
         dispatch(self._runtime, unfinished)
-        return [(task.id, task.status) for task in unfinished]
+        return list(active)
 
     def _do(self, chore: Callable[[Runtime], None]) -> None:
         try:

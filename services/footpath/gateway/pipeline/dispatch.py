@@ -12,8 +12,9 @@ from footpath.shared.runtime import Runtime
 from footpath.shared.tables import jobs, tasks
 from footpath.shared.work import MAX_STRIKES
 
-# Queues are kept short, so that a large job cannot line up ahead of everyone else.
-_QUEUED_IN_A_LANE = 2
+# A lane may queue a task for each that it has running, and this many more. So workers are never
+# idle, and a large job cannot line up ahead of everyone else.
+_SPARE_TASKS = 2
 
 UNFINISHED = (
     sa.select(
@@ -33,13 +34,13 @@ UNFINISHED = (
 def dispatch(runtime: Runtime, unfinished: Sequence[Row]) -> None:
     now = time.time()
     queued = Counter(_lane(task) for task in unfinished if task.status == "queued")
-    for task in unfinished:
-        if task.due_at > now:
-            continue
+    running = Counter(_lane(task) for task in unfinished if task.status == "running")
+    for task in (task for task in unfinished if task.due_at <= now):
+        lane = _lane(task)
         if task.status == "running":
             _take_back(runtime, task)
-        elif task.status == "queued" or queued[_lane(task)] < _QUEUED_IN_A_LANE:
-            queued[_lane(task)] += task.status == "pending"
+        elif task.status == "queued" or queued[lane] < running[lane] + _SPARE_TASKS:
+            queued[lane] += task.status == "pending"
             _send(runtime, task)
 
 
