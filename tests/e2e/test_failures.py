@@ -1,16 +1,17 @@
 import os
-import resource
 import signal
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from footpath.client import ApiError
 from footpath.shared.tables import tasks
 from tests import chaos
-from tests.support.deployment import Deployment, environment
-from tests.support.servers import Process, Redis, wait_until
+from tests.support.deployment import FOOTPATH, Deployment, environment
+from tests.support.servers import Process, Redis, program, wait_until
 from tests.support.venues import analyse, load, log_of, outcome
 
 # A real sessionizer, but for two seeds: one kills it, and one makes it slow.
@@ -122,13 +123,51 @@ def test_a_busy_worker_takes_tasks_again_after_redis_was_away():
         wait_for(start(deployment, "next", 0), "done")
 
 
-def test_running_out_of_space_gives_a_clear_error_and_damages_nothing(tricky):
-    venue = tricky.client().venue("full")
-    venue.configure()
-    (gateway,) = tricky.processes["gateway"].family()
-    gateway.rlimit(resource.RLIMIT_FSIZE, (20 << 20, resource.RLIM_INFINITY))
+@pytest.fixture
+def on_a_small_disk():
+    """A server whose data folder is a small file system of its own, and a file on it."""
+    own_mounts = [program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*own_mounts, "true"]).returncode:
+        pytest.skip("this user may not mount a file system")
+    with Deployment(lease_seconds=2) as deployment:
+        data, key = deployment.settings["data_dir"], deployment.folder / "key"
+        script = f"""
+            mkdir {data} && mount -t tmpfs -o size=60m tmpfs {data}
+            {FOOTPATH} keys create --scope admin > {key}
+            exec {FOOTPATH} serve --port {deployment.port}
+        """
+        server = deployment.processes["serve"] = Process(
+            [*own_mounts, "sh", "-ec", script],
+            deployment.log,
+            env=environment(**deployment.settings),
+        )
+        deployment.ready()
+        deployment.key = key.read_text().strip()
+        yield deployment, Path(f"/proc/{server.popen.pid}/root{data}/filler")
+
+
+def test_a_full_disk_gives_a_clear_error_and_damages_nothing(on_a_small_disk, mall):
+    deployment, filler = on_a_small_disk
+    venue = load(deployment.client().venue("full"), mall)
+    venue.configure({"attributes": []})
+    analyse(venue)
+    before = outcome(venue)
     with pytest.raises(ApiError, match="disk is full"):
-        venue.upload(bytes(30 << 20))
-    assert not list(tricky.folder.rglob("*.partial"))
-    assert venue.wait_until_read(venue.upload(log_of(("a", "A", 0, 5)))).rows_read == 6
+        venue.upload(bytes(70 << 20))
+    assert not list(filler.parent.rglob("*.partial"))
+
+    job = venue.start_job()
+    with pytest.raises(OSError, match="No space"):
+        filler.write_bytes(bytes(60 << 20))
+    try:
+        cause = venue.client.wait(job).error
+    except ApiError as refusal:
+        cause = str(refusal)
+    assert "disk is full" in cause
+    assert venue.changes(limit=1).items
+
+    filler.unlink()
+    assert outcome(venue) == before
+    analyse(venue)
+    assert outcome(venue) == before
     assert len(venue.call("GET", "/uploads")) == 1

@@ -28,12 +28,10 @@ class _Commands(click.Group):
             click.echo("Stopped.", err=True)
             ctx.exit(130)
         except Exception as error:
-            from footpath.shared.errors import DISK_FULL, FootpathError, is_disk_full
+            from footpath.shared.errors import for_users
 
-            if is_disk_full(error):
-                raise click.ClickException(DISK_FULL) from None
-            if isinstance(error, FootpathError | OSError):
-                raise click.ClickException(str(error)) from None
+            if (told := for_users(error)) or isinstance(error, OSError):
+                raise click.ClickException(str(told or error)) from None
             raise
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import httpx
 
 from footpath.shared.audiences import Audience
-from footpath.shared.errors import FootpathError, UnavailableError
+from footpath.shared.errors import DiskFullError, FootpathError, UnavailableError
 from footpath.shared.schemas import (
     Batch,
     Changes,
@@ -98,7 +98,8 @@ class Client:
                 yield self.call("GET", path)
                 answered = time.monotonic()
             except FootpathError as error:
-                if error.status < 500 or time.monotonic() - answered > _PATIENCE_SECONDS:
+                may_pass = error.status >= 500 and error.status != DiskFullError.status
+                if not may_pass or time.monotonic() - answered > _PATIENCE_SECONDS:
                     raise
             time.sleep(min(max((time.monotonic() - began) / 30, 0.02), 1))
 

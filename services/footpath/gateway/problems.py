@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from footpath.shared.errors import DISK_FULL, FootpathError, describe_field, is_disk_full
+from footpath.shared.errors import FootpathError, describe_field, for_users
 from footpath.shared.schemas import Problem
 
 log = logging.getLogger(__name__)
@@ -30,8 +30,8 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 async def _explain(_: Request, error: Exception) -> Response:
-    if isinstance(error, FootpathError):
-        return problem(error.status, str(error))
+    if told := for_users(error):
+        return problem(told.status, str(told))
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
@@ -39,8 +39,6 @@ async def _explain(_: Request, error: Exception) -> Response:
         return problem(422, "; ".join(causes))
     if isinstance(error, ClientDisconnect):
         return problem(400, "The request was cut off.")
-    if is_disk_full(error):
-        return problem(507, DISK_FULL)
     if isinstance(error, sa.exc.DBAPIError | OSError):
         log.warning("storage failed: %s", type(error).__name__)
         return problem(503, "The database or the object store did not answer. Try again.")

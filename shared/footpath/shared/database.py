@@ -2,6 +2,7 @@
 
 import fcntl
 import secrets
+import shutil
 import sqlite3
 import threading
 import time
@@ -13,7 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from footpath.shared.errors import InputError, UnavailableError
+from footpath.shared.errors import DiskFullError, InputError, UnavailableError
 from footpath.shared.settings import Settings, read_settings
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -25,6 +26,7 @@ _POSTGRESQL_OPTIONS = {
     "options": "-c idle_in_transaction_session_timeout=60s",
 }
 _MIGRATION_LOCK = 0x666F6F74
+_LEAST_ROOM_BYTES = 1 << 20
 
 
 def new_id() -> str:
@@ -96,6 +98,11 @@ class Database:
         """Run one statement in its own transaction and count the rows it touched."""
         with self.transaction() as connection:
             return connection.execute(statement).rowcount
+
+    def check_room(self) -> None:
+        """On a full disk a job can neither go on nor record why, so whoever waits for it asks."""
+        if self.is_sqlite and shutil.disk_usage(self._settings.local("")).free < _LEAST_ROOM_BYTES:
+            raise DiskFullError
 
     def forget_deleted(self) -> None:
         """SQLite zeroes deleted rows in its file, but its log keeps them until this."""

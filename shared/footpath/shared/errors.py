@@ -44,10 +44,23 @@ class UnavailableError(FootpathError):
     status = 503
 
 
-DISK_FULL = "The disk is full. Nothing already stored was changed; free some space and try again."
+class DiskFullError(FootpathError):
+    status = 507
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The disk is full. Nothing already stored was changed; free some space and try again."
+        )
 
 
-def is_disk_full(error: BaseException) -> bool:
+def for_users(error: BaseException) -> FootpathError | None:
+    """The error as users should read it, or None if it was not written for them."""
+    if isinstance(error, FootpathError):
+        return error
+    return DiskFullError() if _is_disk_full(error) else None
+
+
+def _is_disk_full(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     return any(

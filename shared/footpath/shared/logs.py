@@ -6,6 +6,7 @@ from typing import Any
 
 from pythonjsonlogger.json import JsonFormatter
 
+from footpath.shared.errors import for_users
 from footpath.shared.settings import Settings
 
 
@@ -25,6 +26,8 @@ def configure_logs(settings: Settings, process: str) -> None:
 
 
 def log_failure(log: logging.Logger, error: BaseException, **context: Any) -> None:
-    """Log an error's kind and place. Its message is left out, since it may quote a device id."""
+    """Log an error's kind and place. A library's message may quote a device id, so is left out."""
     frames = "".join(traceback.format_tb(error.__traceback__))
-    log.warning(type(error).__name__, extra={**context, "traceback": frames})
+    log.warning(
+        str(for_users(error) or type(error).__name__), extra={**context, "traceback": frames}
+    )

@@ -20,7 +20,7 @@ import sqlalchemy as sa
 from celery import Task
 
 from footpath.shared.database import Database, Row
-from footpath.shared.errors import DISK_FULL, FootpathError, is_disk_full
+from footpath.shared.errors import for_users
 from footpath.shared.layout import JobFiles
 from footpath.shared.logs import log_failure
 from footpath.shared.messages import AnalysisSpec, TaskMessage
@@ -152,10 +152,8 @@ def _renewing(runtime: Runtime, mine: sa.Update) -> Iterator[None]:
 
 def _failure(task: Row, error: BaseException, context: dict[str, Any]) -> dict[str, Any]:
     """Bad input fails the task. Anything else is tried again."""
-    if isinstance(error, FootpathError):
-        return {"status": "failed", "error": str(error)}
-    if is_disk_full(error):
-        return {"status": "failed", "error": DISK_FULL}
+    if told := for_users(error):
+        return {"status": "failed", "error": str(told)}
     # Ingest holds device ids, and a library's message may quote them.
     cause = type(error).__name__ + ("" if task.service == "ingest" else f": {error}"[:300])
     log_failure(log, error, **context)

@@ -18,7 +18,7 @@ from footpath.gateway.pipeline.wake import wake
 from footpath.gateway.storage.sweep import sweep_venue
 from footpath.gateway.venues import lock_venue
 from footpath.shared.database import Row, new_id
-from footpath.shared.errors import DISK_FULL, FootpathError, is_disk_full
+from footpath.shared.errors import FootpathError, for_users
 from footpath.shared.logs import log_failure
 from footpath.shared.runtime import Runtime
 from footpath.shared.services import service_of
@@ -127,10 +127,8 @@ class Coordinator:
         except NotYet:
             raise
         except Exception as error:
-            if isinstance(error, FootpathError):
-                self._fail(state, str(error))
-            elif is_disk_full(error):
-                self._fail(state, DISK_FULL)
+            if told := for_users(error):
+                self._fail(state, str(told))
             elif attempt >= (MAX_ATTEMPTS if is_outage(error) else 2 * MAX_STRIKES):
                 self._fail(state, f"The step {job.step!r} kept failing: {type(error).__name__}.")
             else:

@@ -44,7 +44,11 @@ def list_jobs(venue: TheVenue, before: Before = None, limit: Limit = 20) -> list
 @router.get("/jobs/{job_id}")
 def get_job(job_id: str, caller: TheCaller, response: Response) -> Job:
     """A job's status and stages. It sends `Retry-After` until the job has ended."""
-    return _with_advice(jobs.find_job(get_runtime().database, job_id, caller.venue), response)
+    database = get_runtime().database
+    job = jobs.find_job(database, job_id, caller.venue)
+    if job.status in ACTIVE:
+        database.check_room()
+    return _with_advice(job, response)
 
 
 @router.post("/jobs/{job_id}/cancel")

@@ -42,7 +42,11 @@ def list_uploads(venue: TheVenue, before: Before = None, limit: Limit = 100) -> 
 @router.get("/uploads/{upload_id}", openapi_extra=allow("ingest"))
 def get_upload(venue: TheVenue, upload_id: str) -> Upload:
     """Whether an upload was read, or why it was refused."""
-    return uploads.find_upload(get_runtime().database, venue, upload_id)
+    database = get_runtime().database
+    upload = uploads.find_upload(database, venue, upload_id)
+    if upload.status == "ingesting":
+        database.check_room()
+    return upload
 
 
 @router.delete("/uploads/{upload_id}", status_code=204)
