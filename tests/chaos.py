@@ -95,12 +95,10 @@ class Chaos:
         target = rng.choice(SERVICES) if target == "worker" else target
         faults = ["wipe", "freeze", "kill"] if target == "redis" else ["kill", "freeze"]
         fault = faults[seed // len(TARGETS) % len(faults)]
-        venue, reader, done, seen = (
-            self.venue(f"round-{seed}"),
-            self.venue(f"round-{seed}"),
-            threading.Event(),
-            set(),
-        )
+        venue = self.venue(f"round-{seed}")
+        reader = self.venue(f"round-{seed}")
+        done = threading.Event()
+        seen = set()
 
         def read():
             while not done.wait(0.2):

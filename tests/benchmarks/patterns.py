@@ -19,10 +19,8 @@ def ours(x):
 
 
 def peers(x):
-    unfolded, cells = (
-        x.reshape(x.shape[0], -1).tocsr(),
-        pyttb.sptensor(np.c_[x.coords], x.data[:, None], x.shape),
-    )
+    unfolded = x.reshape(x.shape[0], -1).tocsr()
+    cells = pyttb.sptensor(np.c_[x.coords], x.data[:, None], x.shape)
     unfolded.indices, unfolded.indptr = (
         unfolded.indices.astype(np.int32),
         unfolded.indptr.astype(np.int32),

@@ -79,10 +79,8 @@ def more_data():
             with watching(deployment.processes["serve"].family()) as used:
                 venue.upload(log)
                 job = venue.client.wait(venue.start_job())
-            counts, seconds[count] = (
-                venue.call("GET", "/results/report.json")["counts"],
-                used.seconds,
-            )
+            counts = venue.call("GET", "/results/report.json")["counts"]
+            seconds[count] = used.seconds
             stages = ", ".join(f"{stage.name} {stage.seconds:.0f}" for stage in job.stages)
             print(
                 f"{counts['rows_read']:,} sightings of {counts['visitors']:,} visitors: {used.seconds:.0f} s, {used.mib:.0f} MiB; task seconds: {stages}"

@@ -36,11 +36,9 @@ def sightings(rng, devices, day):
 
 
 def crowd(deployment, customers):
-    venue, rng, ids = (
-        deployment.client().venue(f"v{customers}"),
-        np.random.default_rng(0),
-        np.arange(customers),
-    )
+    venue = deployment.client().venue(f"v{customers}")
+    rng = np.random.default_rng(0)
+    ids = np.arange(customers)
     gender = pl.when(pl.col("device") < 3000).then(pl.format("g{}", pl.col("device") % 2))
     venue.configure()
     venue.put_people(

@@ -122,10 +122,8 @@ def test_a_backup_restores_to_the_same_results(composed, redis, postgres, s3):
     venue.upload(log_of(("a", "A", 0, 5)))
     analyse(venue)
     settle(composed)
-    old, new = (
-        composed.settings,
-        shared_settings(redis, postgres, s3) | {"secret": composed.settings["secret"]},
-    )
+    old = composed.settings
+    new = shared_settings(redis, postgres, s3) | {"secret": composed.settings["secret"]}
     dump = subprocess.check_output([postgres.programs / "pg_dump", "-Fc", old["database_url"]])
     subprocess.run(
         [postgres.programs / "pg_restore", "-d", new["database_url"]], input=dump, check=True

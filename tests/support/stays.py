@@ -11,9 +11,7 @@ def stay_f1(mall, found):
     )
     found = found.join(mall.devices, "device", "semi")
     starts, ends = pl.col("start", "start_right"), pl.col("end", "end_right")
-    overlap, union = (
-        pl.min_horizontal(ends) - pl.max_horizontal(starts),
-        pl.max_horizontal(ends) - pl.min_horizontal(starts),
-    )
+    overlap = pl.min_horizontal(ends) - pl.max_horizontal(starts)
+    union = pl.max_horizontal(ends) - pl.min_horizontal(starts)
     hits = truth.join(found, ["device", "place"]).filter(2 * overlap >= union).height
     return 2 * hits / (truth.height + found.height)

@@ -55,10 +55,8 @@ def cross_calibrate(
     classes, scored = scores.shape[1], ~np.isnan(scores[:, 0, 0])
     chances = np.full(scores.shape[:2], np.nan)
     for own in np.unique(half[scored]):
-        other, shares = (
-            half == (own + FOLDS) % (2 * FOLDS),
-            class_shares(y[half % FOLDS != own % FOLDS], classes),
-        )
+        other = half == (own + FOLDS) % (2 * FOLDS)
+        shares = class_shares(y[half % FOLDS != own % FOLDS], classes)
         chances[half == own] = calibrated(
             scores[half == own], fit_calibration(scores[other], y[other], guess, shares)
         )

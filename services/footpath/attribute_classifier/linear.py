@@ -32,10 +32,8 @@ def _priors(
     dense, block = x[:, kept].toarray(), block[kept]
     dense -= dense.mean(axis=0)
     n, classes = targets.shape
-    gram, moments = (
-        (dense.T @ dense).astype(float),
-        (dense.T @ targets.astype(np.float32)).astype(float),
-    )
+    gram = (dense.T @ dense).astype(float)
+    moments = (dense.T @ targets.astype(np.float32)).astype(float)
     # Single precision can leave a matrix of repeated columns a little short of positive.
     jitter = 1e-4 * np.diag(gram)
 

@@ -86,10 +86,8 @@ def accept_push(runtime: Runtime, feed: Row, payload: Any) -> PushReceipt:
     ]
     good = [sighting for sighting in found if sighting]
     ids = pl.Series([sighting.device for sighting in good], dtype=pl.String)
-    devices, is_local = (
-        runtime.pseudonyms(feed.venue_id).devices(ids),
-        pl.select(has_local_bit(pl.lit(ids))).to_series(),
-    )
+    devices = runtime.pseudonyms(feed.venue_id).devices(ids)
+    is_local = pl.select(has_local_bit(pl.lit(ids))).to_series()
     rows = [
         (device, local or s.randomized, s.sensor, round(s.time * 1e6), s.rssi, s.trigger)
         for s, device, local in zip(good, devices, is_local, strict=True)

@@ -33,10 +33,8 @@ def _store(
 @shared_task(base=LeasedTask, name="ingest.read")
 def read(work: Work) -> Output:
     """Read an upload or, if it is a large text file, cut it into pieces for other tasks."""
-    columns, piece_bytes = (
-        IngestRequest(**work.job.request).columns,
-        work.runtime.settings.piece_bytes,
-    )
+    columns = IngestRequest(**work.job.request).columns
+    piece_bytes = work.runtime.settings.piece_bytes
     fields, order = sighting_fields(columns), columns.date_order
     with ExitStack() as opened:
         raw = opened.enter_context(work.store.reader(work.files.raw))

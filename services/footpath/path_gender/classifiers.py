@@ -80,10 +80,8 @@ class PathEstimator(ClassifierMixin, BaseEstimator):
         chances = self.predict_proba(paths)
         if groups is not None:
             owner, owners = _owners(groups, len(chances))
-            votes, chances = (
-                fuzzy_shares(-chances.round(12), 1),
-                np.zeros((owners, chances.shape[1])),
-            )
+            votes = fuzzy_shares(-chances.round(12), 1)
+            chances = np.zeros((owners, chances.shape[1]))
             np.add.at(chances, owner, votes)
         is_tied = fuzzy_shares(-chances.round(12), 1).max(axis=1) < 1
         best = self.classes_[chances.argmax(axis=1)]

@@ -43,10 +43,8 @@ class KMedoids(ClusterMixin, BaseEstimator):
         weights = distinct.weights(sample_weight)
         if not len(weights) or not (weights > 0).all():
             raise InputError("Clustering needs at least one path, and weights over 0.")
-        texts, seed = (
-            Alphabet().texts(distinct.paths),
-            check_random_state(self.random_state).randint(2**31),
-        )
+        texts = Alphabet().texts(distinct.paths)
+        seed = check_random_state(self.random_state).randint(2**31)
         search = MedoidSearch(texts, weights, m, np.random.default_rng(seed))
 
         def judged(k: int) -> tuple[bool, float, float, np.ndarray, np.ndarray, np.ndarray]:

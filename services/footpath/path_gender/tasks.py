@@ -144,11 +144,9 @@ def apply(work: Work) -> Output:
     scores = {}
     for number, paths in facts["paths"].items():
         model = _estimator(work.spec.settings.model.method, work.spec)
-        model.paths_, model.weights_, model.classes_ = (
-            paths,
-            weights[number],
-            np.arange(weights[number].shape[1]),
-        )
+        model.paths_ = paths
+        model.weights_ = weights[number]
+        model.classes_ = np.arange(weights[number].shape[1])
         scores[number] = _scores(model, visits, np.arange(count))
     if scores:
         work.put_arrays("path-scores", work.shard, scores)

@@ -20,10 +20,8 @@ def apply_rules(
     `sightings` has numbered `device`, `sensor` and `place` (-1 for none), `time_us`, `end_us`,
     `rssi` and `random`. `enrolled` is by device. A row counts under its first reason only.
     """
-    device, start = (
-        as_array(sightings["device"], np.uint32),
-        as_array(sightings["time_us"], np.int64),
-    )
+    device = as_array(sightings["device"], np.uint32)
+    start = as_array(sightings["time_us"], np.int64)
     end = as_array(sightings["end_us"].fill_null(sightings["time_us"]), np.int64)
     wall_clock = wall_clock_us(start, settings.zone)
     order, offsets = in_time_order(device, start)

@@ -105,10 +105,8 @@ def _raddec(payload: dict[str, Any], received: float | None) -> Found:
         raise InputError("This is not a raddec: it has no transmitterId.")
     if isinstance(events := payload.get("events"), list) and _RADDEC_DISAPPEARANCE in events:
         return
-    time, is_random = (
-        payload.get("timestamp", received),
-        payload.get("transmitterIdType") == _RADDEC_RANDOM_BLE,
-    )
+    time = payload.get("timestamp", received)
+    is_random = payload.get("transmitterIdType") == _RADDEC_RANDOM_BLE
     for receiver in _tables(payload.get("rssiSignature")):
         yield _sighting(
             payload["transmitterId"],

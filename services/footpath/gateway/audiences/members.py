@@ -49,10 +49,8 @@ def _was_seen(
     frame: pl.DataFrame, rule: AudienceRule, published: Published, now_us: int
 ) -> np.ndarray:
     places, stays = published.spec.places, unpack(frame["history"].to_list())
-    names, categories = (
-        _spelled(rule.places, places.names, "place"),
-        _spelled(rule.categories, places.categories, "category"),
-    )
+    names = _spelled(rule.places, places.names, "place")
+    categories = _spelled(rule.categories, places.categories, "category")
     counts = np.array(
         [
             p.name in names or p.category in categories or not (names or categories)

@@ -62,10 +62,8 @@ def delete_audience(database: Database, venue: Row, name: str) -> None:
 
 def export_members(runtime: Runtime, venue: Row, name: str, suffix: str, file: IO[bytes]) -> None:
     """All but the control group. Who was a member is noted, for measuring the effect later."""
-    rule, now_us = (
-        AudienceRule(**find_audience(runtime.database, venue, name).rule),
-        time.time_ns() // 1000,
-    )
+    rule = AudienceRule(**find_audience(runtime.database, venue, name).rule)
+    now_us = time.time_ns() // 1000
     cohort = []
     with reading_results(runtime, venue.id) as published:
 

@@ -158,10 +158,8 @@ def mixes(facts: Facts) -> list[Chart]:
         groups = whole if as_shares else groups
         if not groups:
             continue
-        table, names = (
-            np.array([[n or 0 for n in row] for row in groups.values()], float),
-            list(groups),
-        )
+        table = np.array([[n or 0 for n in row] for row in groups.values()], float)
+        names = list(groups)
         rows = (
             np.arange(len(names))
             if by == "hour"

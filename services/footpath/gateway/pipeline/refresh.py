@@ -60,10 +60,8 @@ def _start(state: State) -> Next:
     for upload in runtime.database.all(since.order_by(uploads.c.id.desc()).limit(100)):
         check_readable(IngestSummary(**upload.summary), spec.settings)
 
-    spec.settings.consent, spec.last_part = (
-        settings_of(venue).consent,
-        _last_to_take(runtime, venue),
-    )
+    spec.settings.consent = settings_of(venue).consent
+    spec.last_part = _last_to_take(runtime, venue)
     new = parts.c.number.between(venue.scored_part + 1, spec.last_part)
     heard = read_sightings(runtime, venue.id, pl.lit(True), new)
     concerned = _concerned(state, spec, heard["device"].unique())

@@ -12,10 +12,8 @@ from footpath.shared.tables import parts, purges
 
 def expire(runtime: Runtime, venue: Row) -> bool:
     """Whether anything was that old. Whole days go at once, so results change once a day."""
-    days, cutoffs = (
-        settings_of(venue).retention_days,
-        purges.delete().filter_by(venue_id=venue.id, kind="before"),
-    )
+    days = settings_of(venue).retention_days
+    cutoffs = purges.delete().filter_by(venue_id=venue.id, kind="before")
     cutoff_us = (int(time.time()) * SECOND_US // DAY_US - (days or 0)) * DAY_US
     old = parts.select().filter_by(venue_id=venue.id).where(parts.c.first_time_us < cutoff_us)
     if not days or not runtime.database.first(old):
