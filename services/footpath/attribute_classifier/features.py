@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from footpath.attribute_classifier.columns import with_columns
 from footpath.shared.places import Places
 from footpath.shared.samples import Sample
 from footpath.shared.stays import DAY_US, HOUR_US, MINUTE_US, split_by_hour, wall_clock_us
@@ -76,14 +77,14 @@ def fit_space(visitors: Visitors, places: Places, zone: str) -> tuple[Space, spa
         most = _COLUMNS_OF_PAIRS if " and " in name else _COLUMNS_A_BLOCK
         best = np.argsort(-filled, kind="stable")[:most]
         space.columns[name] = np.sort(keys[best[filled[best] >= _LEAST_VISITORS]])
-        matrices.append(_with_columns(block, space.columns[name]))
+        matrices.append(with_columns(block, space.columns[name]))
     return space, sparse.hstack(matrices, format="csr")
 
 
 def features(visitors: Visitors, places: Places, zone: str, space: Space) -> sparse.csr_array:
     blocks = _blocks(visitors, places, zone, space.usual_dwell)
     return sparse.hstack(
-        [_with_columns(block, space.columns[name]) for name, block in blocks], format="csr"
+        [with_columns(block, space.columns[name]) for name, block in blocks], format="csr"
     )
 
 
@@ -92,15 +93,6 @@ def stays_by_place(visitors: Visitors, places: Places) -> sparse.csr_array:
     return sparse.csr_array(
         (np.ones(visitors.stays.height), where), (visitors.count, len(places.items))
     )
-
-
-def _with_columns(block: sparse.csr_array, keys: np.ndarray) -> sparse.csr_array:
-    """`block[:, keys]`, at a cost that does not depend on the block's width."""
-    position = np.searchsorted(keys, block.indices)
-    kept = np.r_[keys, -1][position] == block.indices
-    offsets = np.r_[0, kept.cumsum()][block.indptr].astype(np.int32)
-    cells = (block.data[kept].astype(np.float32), position[kept].astype(np.int32), offsets)
-    return sparse.csr_array(cells, (block.shape[0], len(keys)))
 
 
 def _log_minutes(stays: pl.DataFrame) -> np.ndarray:

@@ -24,11 +24,8 @@ def _priors(
     filled, blocks = np.bincount(x.indices, minlength=x.shape[1]), block.max() + 1
     order = np.lexsort((-filled, block))
     rank = np.arange(len(order)) - np.searchsorted(block[order], block[order])
-    kept = order[
-        np.argsort(rank, kind="stable")[
-            : min(_DENSE_COLUMNS, 500 * blocks, 2 * x.shape[0] + blocks)
-        ]
-    ]
+    count = min(_DENSE_COLUMNS, 500 * blocks, 2 * x.shape[0] + blocks)
+    kept = order[np.argsort(rank, kind="stable")[:count]]
     dense, block = x[:, kept].toarray(), block[kept]
     dense -= dense.mean(axis=0)
     n, classes = targets.shape
@@ -73,9 +70,8 @@ def fit_linear(x: sparse.csr_array, y: np.ndarray, block: np.ndarray) -> Model:
     def unpack(free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         free = free.reshape(-1, len(to_classes))
         weights = scale * free[:-1] @ to_classes
-        return weights.astype(np.float32), np.log(shares) + free[
-            -1
-        ] @ to_intercepts - centre @ weights
+        intercepts = np.log(shares) + free[-1] @ to_intercepts - centre @ weights
+        return weights.astype(np.float32), intercepts
 
     def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
         weights, intercepts = unpack(free)

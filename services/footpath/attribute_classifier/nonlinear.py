@@ -8,6 +8,7 @@ import xgboost
 from scipy import sparse
 from sklearn.neural_network import MLPClassifier
 
+from footpath.attribute_classifier.columns import most_filled
 from footpath.attribute_classifier.linear import Model
 
 _COLUMNS = 600
@@ -16,19 +17,13 @@ _NETWORKS, _UNITS, _EPOCHS = 3, 160, 4
 _TREE_WORK = 4_000_000
 
 
-def _most_filled(x: sparse.csr_array) -> np.ndarray:
-    return np.sort(
-        np.argsort(-np.bincount(x.indices, minlength=x.shape[1]), kind="stable")[:_COLUMNS]
-    )
-
-
 def _both_classes(margins: np.ndarray) -> np.ndarray:
     margins = margins.reshape(len(margins), -1)
     return np.c_[-margins, margins] / 2 if margins.shape[1] == 1 else margins
 
 
 def fit_trees(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
-    columns, classes = _most_filled(x), int(y.max()) + 1
+    columns, classes = most_filled(x, _COLUMNS), int(y.max()) + 1
     many = {"objective": "multi:softprob", "num_class": classes}
     rounds = int(np.clip(_TREE_WORK / len(y) / (classes if classes > 2 else 1), 30, 170))
     rounds = min(rounds, 1200 // classes, 40 + len(y) // 10)
@@ -58,7 +53,7 @@ def tree_scores(model: Model, x: sparse.csr_array) -> np.ndarray:
 
 def fit_networks(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
     """Several briefly trained networks, stored side by side as one."""
-    columns = _most_filled(x)
+    columns = most_filled(x, _COLUMNS)
     dense = x[:, columns].toarray()
     centre, spread = dense.mean(axis=0), dense.std(axis=0) + 0.3
     dense -= centre

@@ -10,6 +10,7 @@ from typing import Any, get_args
 import numpy as np
 from scipy import linalg, sparse
 
+from footpath.attribute_classifier.columns import most_filled
 from footpath.shared.errors import InputError
 from footpath.shared.venue import SensorRanking, Weighting
 
@@ -82,16 +83,14 @@ def precision_recall_f(truth: np.ndarray, answers: np.ndarray) -> np.ndarray:
 
 def quick_answers(counts: sparse.csr_array, truth: np.ndarray) -> np.ndarray:
     """Exact leave-one-out ridge regression, saying yes as often as each value occurs."""
-    busiest = np.argsort(-np.bincount(counts.indices, minlength=counts.shape[1]), kind="stable")
-    x = counts[:, busiest[:_QUICK_COLUMNS]].log1p().toarray()
+    x = counts[:, most_filled(counts, _QUICK_COLUMNS)].log1p().toarray()
     # With an intercept, people whom no sensor saw would be ranked against their own label.
     shares = truth.mean(axis=0)
     solved = linalg.solve(x.T @ x + 20 * np.eye(x.shape[1]), x.T, assume_a="pos")
     leverage = np.einsum("ij,ji->i", x, solved)[:, None]
     scores = (x @ (solved @ (truth - shares)) - leverage * (truth - shares)) / (1 - leverage)
-    return np.argsort(np.argsort(-scores.round(3), axis=0, kind="stable"), axis=0) < truth.sum(
-        axis=0
-    )
+    ranks = np.argsort(np.argsort(-scores.round(3), axis=0, kind="stable"), axis=0)
+    return ranks < truth.sum(axis=0)
 
 
 def sensor_curve(

@@ -34,14 +34,23 @@ def add_job(
     return row["id"]
 
 
+def active_analyses(venue_id: str) -> sa.Select:
+    """A query for their ids."""
+    own = sa.select(jobs.c.id).filter_by(venue_id=venue_id, kind="analysis")
+    return own.where(jobs.c.status.in_(ACTIVE))
+
+
+def uploads_being_read(venue_id: str) -> sa.Select:
+    """A query for their ids."""
+    return sa.select(uploads.c.id).filter_by(venue_id=venue_id, status="ingesting")
+
+
 def add_analysis(
     connection: sa.Connection, venue_id: str, compare: bool = False, **more: Any
 ) -> str:
     """Queue an analysis of all that was accepted so far. The venue must be locked."""
-    reading = sa.select(uploads.c.id).where(
-        uploads.c.venue_id == venue_id, uploads.c.status == "ingesting"
-    )
-    request = AnalysisRequest(waits_for=list(connection.scalars(reading)), compare=compare)
+    waits_for = list(connection.scalars(uploads_being_read(venue_id)))
+    request = AnalysisRequest(waits_for=waits_for, compare=compare)
     return add_job(connection, venue_id, "analysis", request.model_dump(), **more)
 
 

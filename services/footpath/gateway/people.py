@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from footpath.gateway.people_file import read_people
 from footpath.gateway.results.customers import remove_customers
 from footpath.gateway.storage.purges import erased_people
-from footpath.gateway.venues import check_removal, lock_venue, settings_of, this
+from footpath.gateway.venues import check_removal, lock_venue, settings_of, take_numbers, this
 from footpath.shared.database import Row
 from footpath.shared.layout import new_key
 from footpath.shared.reading.cells import one_spelling
@@ -84,8 +84,8 @@ def update_people(
                 taken, pl.col("owner") != pl.col("visitor"), "has another customer's device"
             )
             rows = pl.concat([rows, before], how="diagonal")
-        edit.people, edit.notes = _dated(_merged(rows), before, edit.venue.last_part + 1), notes
-        edit.connection.execute(this(venue.id).values(last_part=edit.venue.last_part + 1))
+        (number,) = take_numbers(edit.connection, venue.id, "last_part", 1)
+        edit.people, edit.notes = _dated(_merged(rows), before, number), notes
         gone = before.join(edit.people, "visitor", "anti")["customer_id"].unique()
         check_removal(len(gone), before["visitor"].n_unique(), "customers", confirmed)
         remove_customers(edit.connection, venue.id, gone.to_list())

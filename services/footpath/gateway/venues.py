@@ -38,6 +38,19 @@ def lock_venue(connection: sa.Connection, venue_id: str) -> Row:
     raise NotFoundError("The venue was deleted.")
 
 
+def take_numbers(connection: sa.Connection, venue_id: str, counter: str, count: int) -> range:
+    """The next numbers of a counter. The venue is locked, so they become visible in order."""
+    taking = this(venue_id).values({counter: venues.c[counter] + count})
+    last = connection.execute(taking.returning(venues.c[counter])).scalar_one()
+    return range(last - count + 1, last + 1)
+
+
+def stored_sightings(venue_id: str) -> sa.Select:
+    """A query for their number."""
+    total = sa.func.coalesce(sa.func.sum(parts.c.rows), 0)
+    return sa.select(total).where(parts.c.venue_id == venue_id, parts.c.kind == "sightings")
+
+
 def settings_of(venue: Row) -> VenueSettings:
     return VenueSettings.model_validate(venue.settings)
 
@@ -49,14 +62,12 @@ def create_venue(database: Database, name: str) -> bool:
 
 
 def describe_venue(database: Database, venue: Row) -> Venue:
-    mine = (parts.c.venue_id == venue.id, parts.c.kind == "sightings")
-    (rows,) = database.all(sa.select(sa.func.sum(parts.c.rows)).where(*mine))[0]
     return Venue(
         name=venue.name,
         settings=settings_of(venue),
         places=venue.places and venue.places["places"],
         customers=venue.people and venue.people["customers"],
-        sightings=rows or 0,
+        sightings=database.all(stored_sightings(venue.id))[0][0],
         model_version=venue.result_job_id,
     )
 

@@ -3,9 +3,7 @@
 import polars as pl
 
 from footpath.shared.sightings import ENTER, EXIT
-from footpath.shared.stays import DAY_US, MINUTE_US
-
-_QUARTER_US = 15 * MINUTE_US
+from footpath.shared.stays import DAY_US, QUARTER_US
 
 
 def to_instants(wall_clock_us: pl.Series, zone: str) -> tuple[pl.Series, int]:
@@ -14,8 +12,8 @@ def to_instants(wall_clock_us: pl.Series, zone: str) -> tuple[pl.Series, int]:
     An hour that happens twice is read as the first. One that is skipped is read as if the
     clocks had not yet gone forward.
     """
-    quarter = wall_clock_us // _QUARTER_US
-    wall = pl.col("quarter") * _QUARTER_US
+    quarter = wall_clock_us // QUARTER_US
+    wall = pl.col("quarter") * QUARTER_US
 
     def offset(time: pl.Expr, ambiguous: str) -> pl.Expr:
         zoned = time.cast(pl.Datetime("us")).dt.replace_time_zone(

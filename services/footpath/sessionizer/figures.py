@@ -13,7 +13,9 @@ from footpath.shared.stays import (
     MINUTE_US,
     SECOND_US,
     VISIT_MINUTES,
+    merge_runs,
     split_by_hour,
+    starts_run,
     wall_clock_us,
 )
 
@@ -36,17 +38,11 @@ def tally_figures(stays: pl.DataFrame, heard: pl.DataFrame, spec: AnalysisSpec) 
     """`heard` has the number of sightings by `sensor` (its position in the uploads) and `day`."""
     zone, people = spec.settings.zone, pl.col("row").n_unique()
     wall = pl.Series(wall_clock_us(stays["start_us"].to_numpy(), zone))
-    starts = (
-        (pl.col("row") != pl.col("row").shift()) | (pl.col("visit") != pl.col("visit").shift())
-    ).fill_null(True)
     stays = stays.with_columns(
-        day=wall // DAY_US,
-        hour=wall % DAY_US // HOUR_US,
-        starts=starts,
-        previous=pl.col("place").shift(),
+        day=wall // DAY_US, hour=wall % DAY_US // HOUR_US, previous=pl.col("place").shift()
     )
-    ends = stays["end_us"].filter(stays["starts"].shift(-1, fill_value=True))
-    visits = stays.filter("starts").with_columns(ends, weekday=(pl.col("day") + 3) % 7)
+    arrives = starts_run("row", "visit")
+    visits = merge_runs(stays, arrives).with_columns(weekday=(pl.col("day") + 3) % 7)
     length_us = (visits["end_us"] - visits["start_us"]).to_numpy()
     visits = visits.with_columns(
         length=np.searchsorted(VISIT_MINUTES, length_us / MINUTE_US, "right") - 1
@@ -67,12 +63,7 @@ def tally_figures(stays: pl.DataFrame, heard: pl.DataFrame, spec: AnalysisSpec) 
         _tally("place_visitors", stays, "place", count=people),
         _tally("place_stays", stays, "place"),
         _tally("place_seconds", stays, "place", count=seconds),
-        _tally(
-            "flows",
-            stays.filter(~pl.col("starts"), pl.col("previous") != pl.col("place")),
-            "previous",
-            "place",
-        ),
+        _tally("flows", stays.filter(~arrives & starts_run("place")), "previous", "place"),
         _tally("heard", heard, "sensor", "day", pl.sum("len")),
     ]
     return pl.concat(pl.collect_all(tallies))

@@ -7,7 +7,7 @@ import polars as pl
 
 from footpath.sessionizer import _kernels
 from footpath.shared.sightings import is_known_signal
-from footpath.shared.stays import MINUTE_US, SECOND_US
+from footpath.shared.stays import MINUTE_US, SECOND_US, merge_runs, starts_run
 from footpath.shared.threads import map_threads, thread_count
 from footpath.shared.venue import RssiScale, VenueSettings
 
@@ -120,17 +120,13 @@ def without_overlaps(intervals: pl.DataFrame, settings: VenueSettings) -> pl.Dat
 
 
 def _join_neighbours(stays: pl.DataFrame, gap_us: float) -> pl.DataFrame:
-    same = [pl.col(name) == pl.col(name).shift() for name in ("row", "place")]
-    near = pl.col("start_us") - pl.col("end_us").shift() <= gap_us
-    first = stays.select(~pl.all_horizontal(*same, near).fill_null(False)).to_series()
-    return stays.filter(first).with_columns(
-        stays["end_us"].filter(first.shift(-1, fill_value=True))
-    )
+    apart = pl.col("start_us") - pl.col("end_us").shift() > gap_us
+    return merge_runs(stays, starts_run("row", "place") | apart)
 
 
 def number_visits(stays: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
     """Add `visit`, from 1 for each visitor."""
-    arrives = (pl.col("row") != pl.col("row").shift()).fill_null(True)
+    arrives = starts_run("row")
     gap_us = pl.col("start_us") - pl.col("end_us").shift()
     count = (arrives | (gap_us > settings.visit_gap_minutes * MINUTE_US)).cum_sum()
     return stays.with_columns(visit=count - pl.when(arrives).then(count).forward_fill() + 1)

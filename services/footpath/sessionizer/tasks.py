@@ -39,7 +39,7 @@ def find_stays(work: Work) -> Output:
     at_home = pl.col("home") == work.shard
     sightings = _sightings(work, pl.lit(True))
     if spec.routed:
-        moved = work.store.scan([work.files.shard("moved", shard) for shard in range(spec.shards)])
+        moved = work.store.scan(work.shard_keys("moved"))
         staying = sightings.filter(~pl.col("device").is_in(_strays(work)["device"].implode()))
         sightings = pl.concat([staying, moved.filter(at_home).drop("home").collect()])
     people = work.store.scan([spec.people_key]).filter(at_home).drop("home", "since").collect()

@@ -1,6 +1,5 @@
 """From stored sightings and the people file to visitors and their stays."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ import polars as pl
 from footpath.sessionizer.clock import pair_triggers, resolve_times
 from footpath.sessionizer.rules import apply_rules
 from footpath.sessionizer.stays import find_stays, number_values, number_visits, signal_dbm
+from footpath.shared.draws import draws_for
 from footpath.shared.messages import AnalysisSpec
 from footpath.shared.places import Places, sensor_keys
 from footpath.shared.pseudonyms import as_text
@@ -45,15 +45,12 @@ def find_sessions(sightings: pl.DataFrame, people: pl.DataFrame, spec: AnalysisS
     which, sensors = number_values(sightings["sensor"])
     names = sensors.cast(pl.String).to_list()
     known = {key: n for n, key in reversed(list(enumerate(sensor_keys(spec.ingested.sensors))))}
+    # A sensor that no upload named gets a number past theirs.
+    past = len(spec.ingested.sensors)
+    numbers = [known.setdefault(key, past + len(known)) for key in sensor_keys(names)]
     numbered = sightings.with_columns(
         device=device,
-        sensor=pl.Series(
-            [
-                known.setdefault(key, len(spec.ingested.sensors) + len(known))
-                for key in sensor_keys(names)
-            ],
-            dtype=pl.UInt32,
-        ).gather(which),
+        sensor=pl.Series(numbers, dtype=pl.UInt32).gather(which),
         place=pl.Series(places.locate(names)).gather(which),
     )
     day = wall_clock_us(numbered["time_us"].to_numpy(), settings.zone) // DAY_US
@@ -119,13 +116,8 @@ def for_later_stages(
 
 def _lots(visitors: pl.DataFrame, seed: int) -> pl.Series:
     """A fair draw for each visitor, which puts them in a fold: from the customer's id, if any."""
-    ids = visitors.filter("enrolled")["customer_id"].to_list()
-    drawn = b"".join(hashlib.sha256(f"{seed}:{name}".encode()).digest()[:8] for name in ids)
-    return (
-        visitors["fingerprint"]
-        .clone()
-        .scatter(visitors["enrolled"].arg_true(), np.frombuffer(drawn, "<u8"))
-    )
+    drawn = draws_for(visitors.filter("enrolled")["customer_id"], str(seed))
+    return visitors["fingerprint"].clone().scatter(visitors["enrolled"].arg_true(), drawn)
 
 
 def _scramble(stays: pl.DataFrame) -> np.ndarray:

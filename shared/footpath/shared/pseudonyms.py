@@ -82,6 +82,5 @@ class Pseudonyms:
 
 def as_text(pseudonyms: pl.Series) -> pl.Series:
     """Pseudonyms as they are shown. The letter keeps spreadsheets from reading a number."""
-    distinct = pseudonyms.unique()
-    shown = pl.Series([f"v{value:016x}" for value in distinct], dtype=pl.String)
-    return pseudonyms.replace_strict(distinct, shown, return_dtype=pl.String)
+    digits = np.frombuffer(pseudonyms.to_numpy().astype(">u8").tobytes().hex().encode(), "S16")
+    return ("v" + pl.Series(digits, dtype=pl.Binary).cast(pl.String)).alias(pseudonyms.name)

@@ -35,10 +35,8 @@ def read_shard(work: Work, shard: int, *arrays: str) -> Sample:
 def _seen(work: Work) -> pl.LazyFrame:
     """Every visitor who has a stay, with their `shard` and `row`."""
     shards = (
-        work.store.scan([work.files.shard("visitors", shard)])
-        .with_row_index("row")
-        .with_columns(shard=shard)
-        for shard in range(work.spec.shards)
+        work.store.scan([key]).with_row_index("row").with_columns(shard=shard)
+        for shard, key in enumerate(work.shard_keys("visitors"))
     )
     return pl.concat(shards).filter(pl.col("visits") > 0)
 

@@ -15,6 +15,8 @@ from footpath.shared.places import Places
 
 SECOND_US = 1_000_000
 MINUTE_US = 60 * SECOND_US
+# Time zones' offsets change on quarter hours only, so one look-up serves each.
+QUARTER_US = 15 * MINUTE_US
 HOUR_US = 60 * MINUTE_US
 DAY_US = 24 * HOUR_US
 # Where the bins of visits' lengths start.
@@ -45,23 +47,20 @@ def with_stays(chosen: pl.DataFrame, stays: pl.DataFrame) -> tuple[pl.DataFrame,
     first = np.searchsorted(row, wanted)
     sizes = np.searchsorted(row, wanted, "right") - first
     renumbered = np.repeat(np.arange(len(wanted), dtype=np.uint32), sizes)
-    return chosen.drop("row"), stays[np.repeat(first, sizes) + ranks_within(sizes)].with_columns(
-        row=renumbered
-    )
+    own = stays[np.repeat(first, sizes) + ranks_within(sizes)]
+    return chosen.drop("row"), own.with_columns(row=renumbered)
 
 
 def wall_clock_us(time_us: np.ndarray, zone: str) -> np.ndarray:
     """What the venue's clocks showed, as microseconds since 1970."""
     if not len(time_us):
         return time_us
-    # Offsets change on quarter hours only, so one look-up serves each quarter.
-    step = 15 * MINUTE_US
-    first, last = time_us.min() // step, time_us.max() // step
+    first, last = time_us.min() // QUARTER_US, time_us.max() // QUARTER_US
     dense = last - first < len(time_us)
-    probes = np.arange(first, last + 1) * step if dense else time_us
+    probes = np.arange(first, last + 1) * QUARTER_US if dense else time_us
     local = pl.Series(probes).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
     offsets = local.dt.replace_time_zone(None).to_physical().to_numpy() - probes
-    return time_us + (offsets[time_us // step - first] if dense else offsets)
+    return time_us + (offsets[time_us // QUARTER_US - first] if dense else offsets)
 
 
 def split_by_hour(stays: pl.DataFrame, zone: str) -> pl.DataFrame:
@@ -86,13 +85,22 @@ def ranks_within(sizes: np.ndarray) -> np.ndarray:
     return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
+def starts_run(*columns: str) -> pl.Expr:
+    """Whether a row is the first, or differs from the one before in any of the columns."""
+    return pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in columns)
+
+
+def merge_runs(stays: pl.DataFrame, starts: pl.Expr) -> pl.DataFrame:
+    """Each run's first row, with the `end_us` of its last."""
+    first = stays.select(starts).to_series()
+    ends = stays["end_us"].filter(first.shift(-1, fill_value=True))
+    return stays.filter(first).with_columns(ends)
+
+
 def visits_of(stays: pl.DataFrame, places: Places, by: str = "row") -> pl.DataFrame:
     """A row a visit, with its `path`: a list of category positions, repeats collapsed."""
     category = pl.Series(places.category_of_place[stays["place"].to_numpy()])
-    first = (pl.col(by) != pl.col(by).shift()) | (pl.col("visit") != pl.col("visit").shift())
-    marked = stays.with_columns(category=category, first=first.fill_null(True))
-    steps = marked.filter(pl.col("first") | (pl.col("category") != pl.col("category").shift()))
-    paths = steps.group_by(pl.col("first").cum_sum(), maintain_order=True).agg("category")
-    ends = marked.filter(pl.col("first").shift(-1, fill_value=True))["end_us"]
-    visits = marked.filter("first").drop("place", "category", "first")
-    return visits.with_columns(ends, path=paths["category"])
+    steps = stays.with_columns(category=category).filter(starts_run(by, "visit", "category"))
+    paths = steps.group_by(starts_run(by, "visit").cum_sum(), maintain_order=True).agg("category")
+    visits = merge_runs(stays, starts_run(by, "visit"))
+    return visits.drop("place").with_columns(path=paths["category"])

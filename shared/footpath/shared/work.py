@@ -40,13 +40,11 @@ _one_retry_at_a_time = threading.Lock()
 
 
 @dataclass
-class Work:
-    """What a task's function is given."""
+class JobContext:
+    """A job, and the way to its objects."""
 
     runtime: Runtime
     job: Row
-    shard: int
-    arguments: dict[str, Any]
 
     @property
     def store(self) -> Store:
@@ -56,14 +54,25 @@ class Work:
     def files(self) -> JobFiles:
         return JobFiles(self.job.venue_id, self.job.id)
 
+    @cached_property
+    def spec(self) -> AnalysisSpec:
+        return AnalysisSpec.model_validate(self.job.spec)
+
+    def shard_keys(self, name: str) -> list[str]:
+        return [self.files.shard(name, shard) for shard in range(self.spec.shards)]
+
+
+@dataclass
+class Work(JobContext):
+    """What a task's function is given."""
+
+    shard: int
+    arguments: dict[str, Any]
+
     @property
     def models(self) -> JobFiles:
         """Where the models to apply are."""
         return JobFiles(self.job.venue_id, self.spec.model_job_id)
-
-    @cached_property
-    def spec(self) -> AnalysisSpec:
-        return AnalysisSpec.model_validate(self.job.spec)
 
     def read(self, name: str, shard: int) -> pl.DataFrame:
         return self.store.get_frame(self.files.shard(name, shard))

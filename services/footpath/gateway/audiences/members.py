@@ -1,6 +1,5 @@
 """Finding the customers who meet a rule."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from footpath.gateway.people_file import attribute_name
 from footpath.gateway.results.exports import answer_slices
 from footpath.gateway.results.published import Published
 from footpath.shared.audiences import AudienceRule, AudienceSize, Condition
+from footpath.shared.draws import draws_for
 from footpath.shared.errors import InputError
 from footpath.shared.histories import unpack
 from footpath.shared.labels import in_bands
@@ -65,12 +65,11 @@ def _was_seen(
     return np.bincount(rows.to_numpy(), minlength=frame.height) > 0
 
 
-def is_control(ids: pl.Series, rule: AudienceRule, salt: str) -> pl.Series:
+def _is_control(ids: pl.Series, rule: AudienceRule, salt: str) -> pl.Series:
     """A draw that depends only on the audience and the customer, so nobody changes sides."""
     if not rule.control_share:
         return pl.repeat(False, len(ids), eager=True)
-    draws = b"".join(hashlib.sha256(f"{salt}:{name}".encode()).digest()[:4] for name in ids)
-    return pl.Series(np.frombuffer(draws, "<u4") < rule.control_share * 2**32)
+    return pl.Series(draws_for(ids, salt).astype(np.uint32) < rule.control_share * 2**32)
 
 
 def members(
@@ -96,7 +95,7 @@ def members(
         if needs_stays:
             keep &= _was_seen(frame, rule, published, now_us)
         found = frame.with_columns(probability=probability.round(4)).filter(keep)
-        yield found.with_columns(control=is_control(found["customer_id"], rule, salt))
+        yield found.with_columns(control=_is_control(found["customer_id"], rule, salt))
 
 
 def measure(slices: Iterator[pl.DataFrame]) -> AudienceSize:

@@ -6,23 +6,22 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.feeds import flush_pushes
-from footpath.gateway.jobs import FIRST_STEP
+from footpath.gateway.jobs import FIRST_STEP, active_analyses, uploads_being_read
 from footpath.gateway.people import people_of
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.pipeline.publish import publish
 from footpath.gateway.pipeline.steps import DONE, NewTask, Next, NotYet, Plan, State
 from footpath.gateway.storage.retention import expire
 from footpath.gateway.storage.sweep import sweep_venue
-from footpath.gateway.venues import places_of, settings_of
+from footpath.gateway.venues import places_of, settings_of, stored_sightings
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.messages import AnalysisSpec, IngestSummary
 from footpath.shared.places import MAX_SENSORS, Places
 from footpath.shared.sightings import check_readable, shard_of
 from footpath.shared.stays import STATED, attribute_names
-from footpath.shared.tables import jobs, parts, uploads, venues
+from footpath.shared.tables import jobs, uploads, venues
 from footpath.shared.venue import VenueSettings
-from footpath.shared.work import ACTIVE
 
 
 def _start(state: State) -> Next:
@@ -35,8 +34,7 @@ def _start(state: State) -> Next:
         venue = connection.execute(venues.select().where(venues.c.id == job.venue_id)).one()
         taken = (uploads.c.venue_id == venue.id, uploads.c.status == "ingested")
         found = connection.execute(uploads.select().where(*taken).order_by(uploads.c.id)).all()
-        stored = (parts.c.venue_id == venue.id, parts.c.kind == "sightings")
-        rows = connection.scalar(sa.select(sa.func.sum(parts.c.rows)).where(*stored)) or 0
+        rows = connection.execute(stored_sightings(venue.id)).scalar_one()
     if not found:
         raise InputError("The venue has no sightings yet. Upload some first.")
     summary = IngestSummary.total(IngestSummary(**u.summary).of_file(u.filename) for u in found)
@@ -44,7 +42,7 @@ def _start(state: State) -> Next:
     check_readable(summary, settings)
 
     shards = max(math.ceil(rows / runtime.settings.shard_sightings), 1)
-    people = with_homes(chosen_attributes(people_of(runtime, venue).collect(), settings), shards)
+    people = _with_homes(_chosen_attributes(people_of(runtime, venue).collect(), settings), shards)
     away = people.drop_nulls("device")
     spec = AnalysisSpec(
         settings=settings,
@@ -71,8 +69,7 @@ def _start(state: State) -> Next:
 def _rivals(job: Row) -> sa.Select:
     """The venue's analyses run one at a time and in order, so none overwrites a newer one."""
     ahead = (jobs.c.id < job.id) | (jobs.c.status == "running")
-    same = (jobs.c.venue_id == job.venue_id, jobs.c.kind == "analysis", jobs.c.id != job.id)
-    return sa.select(jobs.c.id).where(*same, jobs.c.status.in_(ACTIVE), ahead)
+    return active_analyses(job.venue_id).where(jobs.c.id != job.id, ahead)
 
 
 def _check_alone(connection: sa.Connection, job: Row) -> None:
@@ -81,11 +78,8 @@ def _check_alone(connection: sa.Connection, job: Row) -> None:
 
 
 def _wait_for_turn(database: Database, job: Row) -> None:
-    reading = sa.select(uploads.c.id).where(
-        uploads.c.status == "ingesting", uploads.c.venue_id == job.venue_id
-    )
-    waiting = {upload.id for upload in database.all(reading)} & set(job.request["waits_for"])
-    if waiting or database.first(_rivals(job)):
+    reading = {upload.id for upload in database.all(uploads_being_read(job.venue_id))}
+    if reading & set(job.request["waits_for"]) or database.first(_rivals(job)):
         raise NotYet
 
 
@@ -114,7 +108,7 @@ def _places(listed: Places | None, sensors: list[str]) -> Places:
     return listed or Places.one_for_each(sensors)
 
 
-def chosen_attributes(people: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
+def _chosen_attributes(people: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
     if settings.attributes is None or people.is_empty():
         return people
     wanted, stored = [attribute_name(name) for name in settings.attributes], attribute_names(people)
@@ -126,7 +120,7 @@ def chosen_attributes(people: pl.DataFrame, settings: VenueSettings) -> pl.DataF
     return people.drop(STATED + name for name in stored if name not in wanted)
 
 
-def with_homes(people: pl.DataFrame, shards: int) -> pl.DataFrame:
+def _with_homes(people: pl.DataFrame, shards: int) -> pl.DataFrame:
     """Add each customer's `home`: the shard of their first device."""
     anchor = people.select(pl.col("device").min().over("visitor").fill_null(pl.col("visitor")))
     return people.with_columns(home=shard_of(anchor.to_series().to_numpy(), shards))

@@ -21,9 +21,8 @@ def _date(day: int) -> str:
 
 
 def build_figures(state: State) -> dict[str, Any]:
-    keys = [state.files.shard("figures", shard) for shard in range(state.spec.shards)]
-    totals = state.runtime.store.scan(keys).group_by("figure", "a", "b").agg(pl.sum("count"))
-    counts, places = totals.sort("a", "b").collect(), state.spec.places
+    shards, places = state.store.read(state.shard_keys("figures")), state.spec.places
+    counts = shards.group_by("figure", "a", "b").agg(pl.sum("count")).sort("a", "b")
 
     def rows(figure: str) -> pl.DataFrame:
         return counts.filter(figure=figure).drop("figure")

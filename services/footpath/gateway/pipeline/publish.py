@@ -16,7 +16,7 @@ from footpath.shared.tables import parts
 
 
 def publish(state: State) -> Next:
-    store = state.runtime.store
+    store = state.store
     replaced: list[str] = []
     store.put_json(state.files.report, build_report(state))
     answers, stays = scored(state), state.outputs("sessionizer.find_stays")
@@ -34,6 +34,7 @@ def publish(state: State) -> Next:
         connection.execute(this(venue.id).values(result_job_id=state.job.id, **read))
 
     def tidy() -> None:
+        # A part that an erasure rewrote belongs to no job, so the sweep would spare it a while.
         store.delete(replaced)
         scrub(state.runtime, state.job.venue_id)
         sweep_venue(state.runtime, state.job.venue_id)
@@ -42,8 +43,7 @@ def publish(state: State) -> Next:
 
 
 def scored(state: State) -> pl.DataFrame:
-    keys = [state.files.shard("answers", shard) for shard in range(state.spec.shards)]
-    return state.runtime.store.scan(keys).sort("customer_id").collect()
+    return state.store.read(state.shard_keys("answers")).sort("customer_id")
 
 
 def may_be_served(

@@ -97,7 +97,7 @@ def _last_to_take(runtime: Runtime, venue: Row) -> int:
 
 def _concerned(state: State, spec: AnalysisSpec, devices: pl.Series) -> pl.DataFrame:
     """Rows of people, with their `history`. Those not `enrolled` go by their pseudonym."""
-    store, venue = state.runtime.store, state.venue
+    store, venue = state.store, state.venue
     base, people = JobFiles(venue.id, venue.result_job_id), people_of(state.runtime, venue)
     touched = pl.col("device").is_in(devices.implode()) | (pl.col("since") > venue.scored_part)
     visitors = people.filter(touched).select("visitor").collect()["visitor"]

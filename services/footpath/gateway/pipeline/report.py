@@ -45,8 +45,8 @@ def build_report(state: State) -> dict[str, Any]:
 
 def _summed(state: State, name: str) -> dict[str, Any]:
     total: dict[str, Any] = {}
-    for shard in range(state.spec.shards):
-        for key, array in state.runtime.store.get_model(state.files.shard(name, shard))[1].items():
+    for shard_key in state.shard_keys(name):
+        for key, array in state.store.get_model(shard_key)[1].items():
             total[key] = total.get(key, 0) + array
     return nested(total)
 

@@ -13,10 +13,8 @@ import sqlalchemy as sa
 
 from footpath.shared.database import Row
 from footpath.shared.errors import NotFoundError
-from footpath.shared.layout import JobFiles
-from footpath.shared.messages import AnalysisSpec
-from footpath.shared.runtime import Runtime
 from footpath.shared.tables import tasks, venues
+from footpath.shared.work import JobContext
 
 DONE = "done"
 
@@ -43,18 +41,8 @@ class Next:
     after: Callable[[], None] | None = None
 
 
-@dataclass
-class State:
-    runtime: Runtime
-    job: Row
-
-    @property
-    def files(self) -> JobFiles:
-        return JobFiles(self.job.venue_id, self.job.id)
-
-    @cached_property
-    def spec(self) -> AnalysisSpec:
-        return AnalysisSpec.model_validate(self.job.spec)
+class State(JobContext):
+    """What a step is given."""
 
     @cached_property
     def venue(self) -> Row:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.venues import this
+from footpath.gateway.venues import take_numbers
 from footpath.shared.database import Database, execute_many
-from footpath.shared.tables import customers, venues
+from footpath.shared.tables import customers
 
 _SLICE = 20_000
 _SAVE = """
@@ -25,27 +25,19 @@ _REMOVE = """
 """
 
 
-def _numbers(connection: sa.Connection, venue_id: str, count: int) -> range:
-    """New change numbers. The venue is locked, so they become visible in order."""
-    taking = this(venue_id).values(last_change=venues.c.last_change + count)
-    last = connection.execute(taking.returning(venues.c.last_change)).scalar_one()
-    return range(last - count + 1, last + 1)
-
-
 def save_answers(connection: sa.Connection, venue_id: str, answers: pl.DataFrame) -> None:
     """Only a customer whose answer differs gets a new number."""
-    first = _numbers(connection, venue_id, answers.height).start
+    first = take_numbers(connection, venue_id, "last_change", answers.height).start
     change = pl.int_range(first, first + pl.len())
     rows = answers.with_columns(venue=pl.lit(venue_id), change=change)
-    for part in rows.select("venue", "customer_id", "change", "answer", "history").iter_slices(
-        _SLICE
-    ):
+    rows = rows.select("venue", "customer_id", "change", "answer", "history")
+    for part in rows.iter_slices(_SLICE):
         execute_many(connection, _SAVE, part.rows())
 
 
 def remove_customers(connection: sa.Connection, venue_id: str, ids: Sequence[str]) -> None:
     """Leave tombstones, which tell pollers to forget these customers."""
-    numbers, now = _numbers(connection, venue_id, len(ids)), time.time()
+    numbers, now = take_numbers(connection, venue_id, "last_change", len(ids)), time.time()
     rows = [(n, now, venue_id, name) for n, name in zip(numbers, sorted(ids), strict=True)]
     execute_many(connection, _REMOVE, rows)
 

@@ -10,7 +10,7 @@ from footpath.gateway.results.published import Published
 from footpath.gateway.results.spreadsheets import write_csv
 from footpath.gateway.storage.purges import erased_people
 from footpath.shared.pseudonyms import as_text
-from footpath.shared.stays import PUBLISHED_STAYS, SECOND_US, visits_of
+from footpath.shared.stays import PUBLISHED_STAYS, SECOND_US, starts_run, visits_of
 from footpath.shared.tables import customers, parts
 
 _SLICE = 100_000
@@ -76,8 +76,7 @@ def _stay_slices(published: Published) -> Iterator[pl.DataFrame]:
         if keys
         else PUBLISHED_STAYS.to_frame()
     )
-    starts = (pl.col("visitor") != pl.col("visitor").shift()).fill_null(True)
-    heads = stays.with_row_index("first").filter(starts)
+    heads = stays.with_row_index("first").filter(starts_run("visitor"))
     heads = heads.with_columns(
         size=pl.col("first").shift(-1, fill_value=stays.height) - pl.col("first")
     )
@@ -88,7 +87,7 @@ def _stay_slices(published: Published) -> Iterator[pl.DataFrame]:
         yield stays[rows.explode().drop_nulls()]
 
 
-def iso_times(zone: str) -> dict[str, pl.Expr]:
+def _iso_times(zone: str) -> dict[str, pl.Expr]:
     return {
         name: pl.col(f"{name}_us")
         .cast(pl.Datetime("us", "UTC"))
@@ -109,7 +108,7 @@ def write_stays(published: Published, file: IO[bytes]) -> None:
             "visit",
             place=names.gather(stays["place"]),
             category=categories.gather(stays["place"]),
-            **iso_times(published.spec.settings.zone),
+            **_iso_times(published.spec.settings.zone),
             dwell_seconds=((pl.col("end_us") - pl.col("start_us")) / SECOND_US).round(6),
         )
         for stays in _stay_slices(published)
@@ -125,7 +124,7 @@ def write_visits(published: Published, file: IO[bytes]) -> None:
             as_text(visits["visitor"]),
             "customer_id",
             "visit",
-            **iso_times(published.spec.settings.zone),
+            **_iso_times(published.spec.settings.zone),
             path=step.list.gather(pl.col("path")).list.join(" > "),
         )
         for visits in (visits_of(stays, places, "visitor") for stays in _stay_slices(published))

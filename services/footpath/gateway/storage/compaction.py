@@ -5,7 +5,8 @@ from collections import defaultdict
 
 import sqlalchemy as sa
 
-from footpath.gateway.storage.parts import is_being_analysed, replace_parts
+from footpath.gateway.jobs import active_analyses
+from footpath.gateway.storage.parts import replace_parts
 from footpath.shared.database import Row
 from footpath.shared.runtime import Runtime
 from footpath.shared.sightings import SCHEMA, write_part
@@ -25,7 +26,7 @@ def compact(runtime: Runtime) -> None:
         .having(sa.func.count() >= _FAN_IN)
     )
     for venue in runtime.database.all(venues.select().where(venues.c.id.in_(crowded))):
-        if not runtime.database.first(is_being_analysed(venue.id)):
+        if not runtime.database.first(active_analyses(venue.id)):
             _compact_venue(runtime, venue)
 
 
@@ -35,16 +36,11 @@ def _compact_venue(runtime: Runtime, venue: Row) -> None:
     for part in runtime.database.all(small):
         # Fresh scoring tells by a part's number what is new, and what came after the last job.
         if not venue.result_job_id or part.number <= venue.scored_part:
-            groups[part.number <= venue.analysed_part, int(math.log(part.rows, _FAN_IN))].append(
-                part
-            )
+            size = int(math.log(part.rows, _FAN_IN))
+            groups[part.number <= venue.analysed_part, size].append(part)
     for (_, size), alike in groups.items():
         old = alike[: min(_MOST_AT_ONCE, _SMALL_ROWS // _FAN_IN**size)]
         if len(old) >= _FAN_IN:
             merged = runtime.store.read([part.key for part in old], schema=SCHEMA)
-            replace_parts(
-                runtime,
-                old,
-                write_part(runtime.store, venue.id, merged),
-                min(p.clean_to for p in old),
-            )
+            new = write_part(runtime.store, venue.id, merged)
+            replace_parts(runtime, old, new, min(part.clean_to for part in old))

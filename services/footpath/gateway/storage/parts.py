@@ -4,52 +4,33 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from footpath.gateway.venues import lock_venue, this
+from footpath.gateway.jobs import active_analyses
+from footpath.gateway.venues import lock_venue, take_numbers
 from footpath.shared.database import Row
 from footpath.shared.messages import Part
 from footpath.shared.runtime import Runtime
-from footpath.shared.tables import jobs, parts, venues
-from footpath.shared.work import ACTIVE
+from footpath.shared.tables import parts
 
 
 def add_sightings(connection: sa.Connection, venue_id: str, written: Sequence[Part]) -> None:
     """Make parts count. The venue must be locked."""
-    taking = this(venue_id).values(last_part=venues.c.last_part + len(written))
-    last = connection.execute(taking.returning(venues.c.last_part)).scalar_one()
-    for number, part in enumerate(written, last - len(written) + 1):
-        connection.execute(
-            parts.insert().values(
-                venue_id=venue_id, kind="sightings", number=number, **part.model_dump()
-            )
-        )
+    numbers = take_numbers(connection, venue_id, "last_part", len(written))
+    for number, part in zip(numbers, written, strict=True):
+        row = {"venue_id": venue_id, "kind": "sightings", "number": number, **part.model_dump()}
+        connection.execute(parts.insert().values(row))
 
 
-def is_being_analysed(venue_id: str) -> sa.Select:
-    return (
-        sa.select(jobs.c.id)
-        .filter_by(venue_id=venue_id, kind="analysis")
-        .where(jobs.c.status.in_(ACTIVE))
-    )
-
-
-def replace_parts(runtime: Runtime, old: Sequence[Row], new: Part | None, clean_to: int) -> bool:
-    """False if someone else got to one of them first."""
+def replace_parts(runtime: Runtime, old: Sequence[Row], new: Part | None, clean_to: int) -> None:
+    """If someone else got to one of the old parts first, the new one is dropped instead."""
     keys, last = [part.key for part in old], max(old, key=lambda part: part.number)
     with runtime.database.transaction() as connection:
         lock_venue(connection, last.venue_id)
-        is_ours = len(connection.execute(parts.select().where(parts.c.key.in_(keys))).all()) == len(
-            keys
-        )
+        still_there = connection.execute(parts.select().where(parts.c.key.in_(keys))).all()
         # A job reads parts by number, so rows must not move between numbers under it.
-        if is_ours := is_ours and not (
-            old[1:] and connection.execute(is_being_analysed(last.venue_id)).first()
-        ):
+        would_disturb = old[1:] and connection.execute(active_analyses(last.venue_id)).first()
+        if is_ours := len(still_there) == len(keys) and not would_disturb:
             connection.execute(parts.delete().where(parts.c.key.in_(keys)))
             if new:
-                connection.execute(
-                    parts.insert().values(
-                        {**last._mapping, **new.model_dump(), "clean_to": clean_to}
-                    )
-                )
+                row = {**last._mapping, **new.model_dump(), "clean_to": clean_to}
+                connection.execute(parts.insert().values(row))
     runtime.store.delete(keys if is_ours else [new.key] if new else [])
-    return is_ours

@@ -11,7 +11,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.storage.parts import replace_parts
-from footpath.gateway.venues import this
+from footpath.gateway.venues import take_numbers
 from footpath.shared.database import Row
 from footpath.shared.runtime import Runtime
 from footpath.shared.sightings import SCHEMA, write_part, write_stays
@@ -28,8 +28,7 @@ def record_purge(
     connection: sa.Connection, venue_id: str, kind: Kind, values: Iterable[int | str]
 ) -> None:
     """The venue must be locked."""
-    taking = this(venue_id).values(last_purge=venues.c.last_purge + 1)
-    number = connection.execute(taking.returning(venues.c.last_purge)).scalar_one()
+    (number,) = take_numbers(connection, venue_id, "last_purge", 1)
     rows = [
         {"venue_id": venue_id, "number": number, "kind": kind, "value": str(v)} for v in set(values)
     ]
@@ -62,21 +61,16 @@ def _rewrite(runtime: Runtime, part: Row, doomed: pl.Expr) -> bool:
     try:
         if not store.read([part.key], lambda rows: rows.filter(doomed).select(pl.len())).item():
             return False
-        kept = store.read([part.key], schema=SCHEMA if part.kind == "sightings" else None).filter(
-            ~doomed
-        )
+        schema = SCHEMA if part.kind == "sightings" else None
+        kept = store.read([part.key], schema=schema).filter(~doomed)
     except FileNotFoundError:
         if runtime.database.first(current):
             raise
         return True
     if old := runtime.database.all(current):
         write = write_part if part.kind == "sightings" else write_stays
-        replace_parts(
-            runtime,
-            old,
-            write(store, part.venue_id, kept) if kept.height else None,
-            part.last_purge,
-        )
+        new = write(store, part.venue_id, kept) if kept.height else None
+        replace_parts(runtime, old, new, part.last_purge)
     return True
 
 
