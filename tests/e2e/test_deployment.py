@@ -81,7 +81,7 @@ def test_shared_servers_and_many_shards_give_the_embedded_results(composed, venu
 
 def test_fresh_scores_audiences_and_erasure_work_on_shared_servers(composed):
     venue = composed.client().venue("small")
-    venue.configure()
+    venue.configure({"model": {"method": "svm"}})
     venue.put_people(b"device\na\nb")
     venue.upload(log_of(("a", "A", 0, 5)))
     analyse(venue)
@@ -89,6 +89,8 @@ def test_fresh_scores_audiences_and_erasure_work_on_shared_servers(composed):
     settle(composed)
     assert [customer.visits for customer in venue.customers(["a", "b"]).items] == [1, 1]
     venue.erase("a")
+    settle(composed)
+    assert len(venue.call("GET", "/jobs")) == 2
     assert venue.save_audience("all", {"places": ["A"]}).size == 1
     assert venue.call("GET")["sightings"] == 6
     assert [type(item).__name__ for item in venue.changes().items] == ["Answer", "Deleted"]

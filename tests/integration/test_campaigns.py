@@ -78,6 +78,18 @@ def test_a_newly_stated_value_is_served_without_a_job(server, venue):
     assert (customer.visits, customer.attributes["gender"].source) == (1, "stated")
 
 
+def test_a_newly_enrolled_customer_gets_their_earlier_visits_without_a_job(server, venue):
+    venue.put_people(b"device\na")
+    venue.upload(log_of(("a", "A", 0, 5), ("b", "A", 0, 5), ("b", "A", 500, 505)))
+    analyse(venue)
+    venue.wait_until_read(venue.upload(log_of(("b", "A", 9000, 9005))))
+    settle(server)
+    for patch in (b"device,customer_id\nb,bea", b"customer_id,gender\nbea,female"):
+        venue.patch_people(patch)
+        settle(server)
+        assert venue.customer("bea").visits == 3
+
+
 def test_lookups_carry_etags(venue):
     venue.put_people(b"device\na\nb")
     venue.upload(log_of(("a", "A", 0, 5)))

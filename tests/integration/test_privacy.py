@@ -104,6 +104,38 @@ def test_a_sensitive_place_reaches_no_output(venue):
     }
 
 
+def test_a_place_marked_sensitive_later_is_hidden_at_once_and_then_forgotten(server, venue):
+    places = b"sensor,place,category,sensitive\nA,Shop,Shops,\nB,Clinic,Care,"
+    venue.put_places(places)
+    venue.put_people(b"device\na")
+    venue.upload(log_of(("a", "A", 0, 5), ("a", "B", 6, 30)))
+    assert "Clinic" in str(analyse(venue))
+    # This makes the next job fail, so the old results stay.
+    venue.wait_until_read(venue.upload(b"device,sensor,time\na,A,noon"))
+    venue.put_places(places + b"yes")
+    settle(server)
+    assert table(venue, "stays")["place"].to_list() == ["Shop"]
+    assert table(venue, "visits")["path"].to_list() == ["Shops"]
+    assert venue.call("POST", "/audience-previews", json={"places": ["Clinic"]})["size"] == 0
+    assert "Clinic" not in str(venue.call("GET", "/customer-exports/a")["stays"])
+
+    venue.put_places(places)
+    venue.put_places(places + b"yes")
+    settle(server)
+    assert "Clinic" not in str(venue.call("GET", "/results/report.json"))
+
+
+@pytest.mark.parametrize(("method", "jobs"), [("default", 1), ("svm", 2)])
+def test_erasure_replaces_a_model_that_holds_customers_own_counts(server, venue, method, jobs):
+    venue.configure({"model": {"method": method}})
+    venue.put_people(b"device\na\nb")
+    venue.upload(log_of(("a", "A", 0, 5), ("b", "A", 0, 5)))
+    analyse(venue)
+    venue.erase("a")
+    settle(server)
+    assert [job["status"] for job in venue.call("GET", "/jobs")] == ["succeeded"] * jobs
+
+
 def test_old_sightings_expire_with_what_was_made_of_them(venue):
     now = int(time.time() - T0) // 60
     venue.put_people(b"device\na")

@@ -7,11 +7,11 @@ from footpath.attribute_classifier.breakdowns import breakdown, groups_of
 from footpath.attribute_classifier.features import Visitors, stays_by_place
 from footpath.attribute_classifier.scoring import probabilities
 from footpath.attribute_classifier.training import compare_methods, train_attributes
+from footpath.shared.array_trees import flattened, nested
 from footpath.shared.histories import pack
 from footpath.shared.labels import in_bands
 from footpath.shared.samples import read_shard, read_training_sample
 from footpath.shared.stays import STATED
-from footpath.shared.store import flattened, nested
 from footpath.shared.venue import PATH_METHODS
 from footpath.shared.work import LeasedTask, Output, Work
 

@@ -1,33 +1,23 @@
 """Vendors' live pushes: checked, pseudonymised and stored before they are acknowledged."""
 
-import datetime as dt
 import hashlib
 import hmac
 import time
 from collections.abc import Mapping
-from itertools import groupby
 from typing import Any
 
 import polars as pl
-import sqlalchemy as sa
 
-from footpath.gateway.storage.parts import add_sightings
-from footpath.gateway.storage.purges import erased_people, scrub
-from footpath.gateway.venues import lock_venue
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, NotFoundError, UnauthorizedError
 from footpath.shared.feeds import read_payload
 from footpath.shared.identifiers import has_local_bit
-from footpath.shared.messages import IngestSummary
-from footpath.shared.reading.typed_tables import parse_json
+from footpath.shared.reading.json_tables import parse_json
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import FeedSettings, PushReceipt, Vendor
-from footpath.shared.sightings import SCHEMA, signal_counts, write_part
-from footpath.shared.tables import feeds, pushes, uploads, venues
+from footpath.shared.tables import feeds, pushes, venues
 
 MAX_PUSH_BYTES = 32 << 20
-_PUSHES_A_PART = 2000
-_STORED = ("device", "random", "sensor", "time_us", "rssi", "trigger")
 
 
 def configure_feed(database: Database, venue: Row, vendor: Vendor, settings: FeedSettings) -> None:
@@ -97,53 +87,3 @@ def accept_push(runtime: Runtime, feed: Row, payload: Any) -> PushReceipt:
         row = {"id": new_id(), "venue_id": feed.venue_id, "vendor": feed.vendor, "rows": rows}
         runtime.database.write(pushes.insert().values(**row, unreadable=receipt.unreadable))
     return receipt
-
-
-def flush_pushes(runtime: Runtime, venue_id: str) -> None:
-    """Move the pushes accepted so far into parts. A vendor's pushes of a day are one upload."""
-    waiting = pushes.select().filter_by(venue_id=venue_id).where(pushes.c.id < new_id())
-    waiting = waiting.order_by(pushes.c.vendor, pushes.c.id).limit(_PUSHES_A_PART)
-    while runtime.database.first(waiting.with_only_columns(pushes.c.id)):
-        with runtime.database.transaction() as connection:
-            lock_venue(connection, venue_id)
-            for vendor, batch in groupby(
-                connection.execute(waiting).all(), lambda push: push.vendor
-            ):
-                _flush(runtime, connection, venue_id, vendor, list(batch))
-    scrub(runtime, venue_id)
-
-
-def _flush(
-    runtime: Runtime, connection: sa.Connection, venue_id: str, vendor: str, batch: list[Row]
-) -> None:
-    mine = {
-        "venue_id": venue_id,
-        "filename": f"{vendor} feed, {dt.datetime.now(dt.UTC).date()}",
-        "status": "ingested",
-    }
-    upload = connection.execute(uploads.select().filter_by(**mine)).first()
-    upload_id = upload.id if upload else new_id()
-    rows = [row for push in batch for row in push.rows]
-    frame = pl.DataFrame(rows, {name: SCHEMA[name] for name in _STORED}, orient="row")
-    frame = frame.with_columns(time_is_local=False, upload=pl.lit(upload_id, pl.Categorical))
-    frame = frame.match_to_schema(SCHEMA, missing_columns="insert")
-    unreadable = sum(push.unreadable for push in batch)
-    summary = IngestSummary(
-        rows_read=len(rows) + unreadable,
-        rows_unreadable=unreadable,
-        sensors=frame["sensor"].unique().to_list(),
-        **signal_counts(frame),
-    )
-    summary = IngestSummary.total([summary, IngestSummary(**upload.summary if upload else {})])
-    if not upload:
-        connection.execute(uploads.insert().values(id=upload_id, created_at=time.time(), **mine))
-    connection.execute(
-        uploads.update().filter_by(id=upload_id).values(summary=summary.model_dump())
-    )
-    if (
-        frame := frame.filter(
-            ~pl.col("device").is_in(erased_people(connection, venue_id).implode())
-        )
-    ).height:
-        add_sightings(connection, venue_id, [write_part(runtime.store, venue_id, frame)])
-    connection.execute(pushes.delete().where(pushes.c.id.in_([push.id for push in batch])))

@@ -54,6 +54,18 @@ def add_analysis(
     return add_job(connection, venue_id, "analysis", request.model_dump(), **more)
 
 
+def reanalyse(connection: sa.Connection, venue: Row) -> None:
+    """Have a job replace results that hold what they may no longer. The venue must be locked."""
+    active = active_analyses(venue.id)
+    has_results = venue.result_job_id or connection.execute(active).first()
+    publishes = ~jobs.c.request["compare"].as_boolean()
+    if (
+        has_results
+        and not connection.execute(active.filter_by(status="queued").where(publishes)).first()
+    ):
+        add_analysis(connection, venue.id)
+
+
 def start_analysis(
     database: Database, venue: Row, compare: bool, idempotency_key: str | None
 ) -> Job:

@@ -5,6 +5,7 @@
 It is one object, replaced as a whole while the venue is locked.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import PeopleReceipt
 from footpath.shared.stays import STATED, attribute_names
 
+NO_SUCH_CUSTOMER = "There is no such customer."
 _NOBODY = pl.Schema(
     {"device": pl.UInt64(), "visitor": pl.UInt64(), "customer_id": pl.String(), "since": pl.Int64()}
 )
@@ -33,6 +35,16 @@ def people_of(runtime: Runtime, venue: Row) -> pl.LazyFrame:
     if venue.people_key:
         return runtime.store.scan([venue.people_key])
     return _NOBODY.to_frame(eager=False)
+
+
+def pseudonym_of(runtime: Runtime, venue: Row, customer_id: str, people: pl.DataFrame) -> int:
+    """Someone who is not enrolled has their device's pseudonym for an id."""
+    if (
+        re.fullmatch("v[0-9a-f]{16}", customer_id)
+        and not (people["customer_id"] == customer_id).any()
+    ):
+        return int(customer_id[1:], 16)
+    return runtime.pseudonyms(venue.id).customers(pl.Series([customer_id])).item()
 
 
 @dataclass

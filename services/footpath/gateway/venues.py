@@ -1,16 +1,12 @@
-"""Venues, their settings and their places."""
+"""Venues and their settings."""
 
 import time
 
 import sqlalchemy as sa
 
-from footpath.gateway.places_file import read_places
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import ConflictError, NotFoundError
-from footpath.shared.layout import new_key
-from footpath.shared.places import Places
-from footpath.shared.runtime import Runtime
-from footpath.shared.schemas import PlacesReceipt, Venue
+from footpath.shared.schemas import Venue
 from footpath.shared.tables import parts, venues
 from footpath.shared.venue import VenueSettings
 
@@ -77,31 +73,9 @@ def list_venues(database: Database, only: str | None) -> list[Venue]:
     return [describe_venue(database, venue) for venue in database.all(query)]
 
 
-def places_of(runtime: Runtime, venue: Row) -> Places | None:
-    return venue.places_key and Places.model_validate_json(runtime.store.get(venue.places_key))
-
-
 def check_removal(removed: int, before: int, what: str, confirmed: bool) -> None:
     if 10 * removed > before and not confirmed:
         raise ConflictError(
             f"This file would remove {removed:,} of the {before:,} {what}. If that is meant, send "
             "it again with ?confirm=true (footpath run --replace)."
         )
-
-
-def replace_places(runtime: Runtime, venue: Row, content: bytes, confirmed: bool) -> PlacesReceipt:
-    places, key = read_places(content), new_key(venue.id, "places")
-    sensors = sum(len(place.sensors) for place in places.items)
-    receipt = PlacesReceipt(
-        places=len(places.items), sensors=sensors, categories=len(places.categories)
-    )
-    with runtime.database.transaction() as connection:
-        venue = lock_venue(connection, venue.id)
-        if last := places_of(runtime, venue):
-            known = [sensor for place in last.items for sensor in place.sensors]
-            check_removal(int((places.locate(known) < 0).sum()), len(known), "sensors", confirmed)
-        runtime.store.put(key, places.model_dump_json().encode())
-        connection.execute(this(venue.id).values(places_key=key, places=receipt.model_dump()))
-    if venue.places_key:
-        runtime.store.delete([venue.places_key])
-    return receipt

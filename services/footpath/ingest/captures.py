@@ -99,19 +99,14 @@ def _probes(packets: Iterator[Packet]) -> Iterator[tuple[int, str | None, int | 
                 while frame[at - 1] & 0x80:
                     at += 4
                 flags, signal = _radiotap_offsets(frame[4], at)
-                if (
-                    flags and frame[flags] & 0x40
-                ):  # The checksum failed, so the address may be noise.
+                # If the checksum failed, the address may be noise.
+                if flags and frame[flags] & 0x40:
                     continue
                 rssi = (frame[signal] ^ 0x80) - 0x80 if 0 < signal < start else None
             if link in (_RADIOTAP, _BARE) and frame[start] == 0x40:
                 is_whole = len(frame) >= start + 16
-                yield (
-                    number,
-                    frame[start + 10 : start + 16].hex(":") if is_whole else None,
-                    time_us,
-                    rssi,
-                )
+                device = frame[start + 10 : start + 16].hex(":") if is_whole else None
+                yield number, device, time_us, rssi
         except IndexError:
             yield number, None, None, None
     if links and not links & {_RADIOTAP, _BARE}:

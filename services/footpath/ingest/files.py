@@ -6,11 +6,11 @@ from typing import IO
 import polars as pl
 
 from footpath.ingest import captures, text_files
-from footpath.ingest.rows import name_fields
+from footpath.ingest.fields import name_fields
 from footpath.ingest.times import find_order, has_open_order
 from footpath.shared.errors import InputError
 from footpath.shared.feeds import Sighting, read_payload, vendor_of
-from footpath.shared.reading import typed_tables
+from footpath.shared.reading import json_tables, typed_tables
 from footpath.shared.reading.containers import Kind
 from footpath.shared.reading.header import Fields
 from footpath.shared.venue import DateOrder
@@ -31,23 +31,20 @@ def read_cells(
             line = cells["line"][-1] + 1
             yield cells
     elif kind in ("pcap", "pcapng"):
-        yield from captures.read_capture(
-            (captures.pcap_packets if kind == "pcap" else captures.pcapng_packets)(file)
-        )
+        read_packets = captures.pcap_packets if kind == "pcap" else captures.pcapng_packets
+        yield from captures.read_capture(read_packets(file))
     elif kind == "json":
-        for first_line, block in typed_tables.json_lines(file, block_bytes // 2):
-            yield (
-                _payloads(first_line, block)
-                if _holds_payloads(block)
-                else _named(typed_tables.read_records(first_line, block, fields), fields)
-            )
+        for first_line, block in json_tables.json_lines(file, block_bytes // 2):
+            if _holds_payloads(block):
+                yield _payloads(first_line, block)
+            else:
+                yield _named(json_tables.read_records(first_line, block, fields), fields)
     elif kind == "workbook":
-        yield from (_named(block, fields) for block in typed_tables.read_workbook(file, fields))
+        for sheet in typed_tables.read_workbook(file, fields):
+            yield _named(sheet, fields)
     else:
-        yield from (
-            _named(block, fields)
-            for block in typed_tables.read_parquet(file, fields, MAX_PARQUET_ROWS)
-        )
+        for rows in typed_tables.read_parquet(file, fields, MAX_PARQUET_ROWS):
+            yield _named(rows, fields)
 
 
 def _named(block: typed_tables.Block, fields: Fields) -> pl.DataFrame:
@@ -57,7 +54,7 @@ def _named(block: typed_tables.Block, fields: Fields) -> pl.DataFrame:
 
 def _holds_payloads(block: bytes) -> bool:
     return any(
-        vendor_of(typed_tables.parse_json(line)) for line in block.lstrip().split(b"\n", 3)[:3]
+        vendor_of(json_tables.parse_json(line)) for line in block.lstrip().split(b"\n", 3)[:3]
     )
 
 
@@ -65,7 +62,7 @@ def _payloads(first_line: int, block: bytes) -> pl.DataFrame:
     rows, unreadable = [], (None,) * len(Sighting._fields)
     for line, text in enumerate(block.split(b"\n"), first_line):
         found: list[Sighting | None] = [None] if text.strip() else []
-        if vendor := vendor_of(payload := typed_tables.parse_json(text)):
+        if vendor := vendor_of(payload := json_tables.parse_json(text)):
             try:
                 found = read_payload(vendor, payload)
             except InputError as error:

@@ -6,8 +6,9 @@ import polars as pl
 from celery import shared_task
 
 from footpath.ingest import text_files
+from footpath.ingest.fields import sighting_fields
 from footpath.ingest.files import read_cells, settle_date_order
-from footpath.ingest.rows import clean, sighting_fields
+from footpath.ingest.rows import clean
 from footpath.shared.messages import IngestOutput, IngestRequest, IngestSummary
 from footpath.shared.reading.containers import kind_of, unpacked
 from footpath.shared.sightings import MAX_UPLOAD_BYTES, write_part

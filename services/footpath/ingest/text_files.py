@@ -10,7 +10,7 @@ from typing import IO
 import polars as pl
 from pydantic import BaseModel
 
-from footpath.ingest.rows import name_fields
+from footpath.ingest.fields import name_fields
 from footpath.shared.reading import delimited
 from footpath.shared.reading.header import Fields
 

@@ -9,10 +9,15 @@ from footpath.shared.venue import VenueSettings
 
 
 def with_history(
-    sessions: Sessions, histories: pl.DataFrame, settings: VenueSettings
+    sessions: Sessions, histories: pl.DataFrame, adopted: pl.DataFrame, settings: VenueSettings
 ) -> pl.DataFrame:
-    """The new stays joined to those already known. `histories` has `visitor` and `history`."""
-    known = sessions.visitors.select("visitor").with_row_index("row").join(histories, "visitor")
+    """The new stays joined to those already known.
+
+    `histories` has `visitor` and `history`, and `adopted` has more stays, each with its `visitor`.
+    """
+    rows = sessions.visitors.select("visitor", row=pl.int_range(pl.len()))
+    known = rows.join(histories, "visitor")
     earlier = unpack(known["history"].to_list())
-    earlier = earlier.with_columns(row=known["row"].gather(earlier["row"]).cast(pl.Int64))
-    return without_overlaps(pl.concat([earlier, sessions.stays]), settings)
+    earlier = earlier.with_columns(row=known["row"].gather(earlier["row"]))
+    adopted = adopted.join(rows, "visitor").select(earlier.columns)
+    return without_overlaps(pl.concat([earlier, adopted, sessions.stays]), settings)

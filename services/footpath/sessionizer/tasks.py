@@ -71,6 +71,17 @@ def _published(work: Work, visitors: pl.DataFrame, stays: pl.DataFrame) -> Outpu
     return write_stays(work.store, work.job.venue_id, frame, work.job.id).model_dump()
 
 
+def _stays_as_strangers(work: Work, people: pl.DataFrame) -> pl.DataFrame:
+    """The published stays of these people's devices from before they were enrolled."""
+    listed = parts.select().filter_by(venue_id=work.job.venue_id, kind="stays")
+    keys = [part.key for part in work.runtime.database.all(listed)] if people.height else []
+    theirs = pl.col("visitor").is_in(people["device"].implode())
+    stays = PUBLISHED_STAYS.to_frame()
+    if keys:
+        stays = work.store.read(keys, lambda rows: rows.filter(theirs))
+    return stays.rename({"visitor": "device"}).join(people.select("device", "visitor"), "device")
+
+
 @shared_task(base=LeasedTask, name="sessionizer.refresh")
 def refresh(work: Work) -> Output:
     spec, (first, last) = work.spec, work.spec.window_us
@@ -84,10 +95,11 @@ def refresh(work: Work) -> Output:
         parts.c.last_time_us >= first,
         parts.c.first_time_us <= last,
     )
-    people = concerned.filter("enrolled").drop("home", "history", "enrolled")
+    people = concerned.filter("enrolled").drop("home", "history", "enrolled", "changed")
     sessions = find_sessions(sightings, people, spec)
     histories = concerned.drop_nulls("history").unique("visitor").select("visitor", "history")
-    stays = with_history(sessions, histories, spec.settings)
+    adopted = _stays_as_strangers(work, concerned.filter("changed"))
+    stays = with_history(sessions, histories, adopted, spec.settings)
     visitors, stays = for_later_stages(sessions.visitors, stays, spec.places, spec.settings)
     work.write("visitors", work.shard, visitors)
     work.write("stays", work.shard, stays)

@@ -52,11 +52,18 @@ class Places(BaseModel):
     def is_sensitive(self) -> np.ndarray:
         return np.array([place.sensitive for place in self.items], bool)
 
+    @cached_property
+    def sensors(self) -> list[str]:
+        return [sensor for place in self.items for sensor in place.sensors]
+
+    @cached_property
+    def sensitive_sensors(self) -> list[str]:
+        return [sensor for place in self.items if place.sensitive for sensor in place.sensors]
+
     def locate(self, sensors: Sequence[str]) -> np.ndarray:
         """Each sensor's place, or -1. Letter case counts only where it tells sensors apart."""
         owners = [index for index, place in enumerate(self.items) for _ in place.sensors]
-        known = sensor_keys([sensor for place in self.items for sensor in place.sensors])
-        exact = dict(zip(known, owners, strict=True))
+        exact = dict(zip(sensor_keys(self.sensors), owners, strict=True))
         loose = {key.casefold(): owner for key, owner in exact.items()}
         found = [exact.get(key, loose.get(key.casefold(), -1)) for key in sensor_keys(sensors)]
         return np.array(found, np.int32)

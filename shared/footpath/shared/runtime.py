@@ -7,9 +7,10 @@ from celery import Celery
 from footpath.shared.celery_app import create_celery
 from footpath.shared.database import open_database
 from footpath.shared.errors import UnavailableError
+from footpath.shared.folder_store import FolderStore
 from footpath.shared.pseudonyms import Pseudonyms, load_secret
 from footpath.shared.settings import Settings, read_settings
-from footpath.shared.store import FolderStore, Store
+from footpath.shared.store import Store
 
 
 def _open_store(settings: Settings) -> Store:

@@ -2,14 +2,9 @@
 
 import io
 import json
-import os
-import secrets
-import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import reduce
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import IO, Any
 
 import numpy as np
@@ -112,71 +107,3 @@ class Store(ABC):
         if header["format"] > FORMAT_VERSION:
             raise UnavailableError("This model was stored by a newer footpath. Upgrade this one.")
         return header["facts"], arrays
-
-
-def flattened(tree: dict[str, Any]) -> dict[str, np.ndarray]:
-    """Nested dicts of arrays as one dict, with keys like "a/b"."""
-    flat = {}
-    for name, value in tree.items():
-        inner = flattened(value) if isinstance(value, dict) else {"": value}
-        flat.update({f"{name}/{key}".rstrip("/"): array for key, array in inner.items()})
-    return flat
-
-
-def nested(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
-    for key, array in arrays.items():
-        *branches, leaf = key.split("/")
-        reduce(lambda node, name: node.setdefault(name, {}), branches, tree)[leaf] = array
-    return tree
-
-
-class FolderStore(Store):
-    def __init__(self, root: Path) -> None:
-        self._root = root
-
-    @contextmanager
-    def writer(self, key: str) -> Iterator[IO[bytes]]:
-        path = self._root / key
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
-        try:
-            with partial.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-    def reader(self, key: str) -> IO[bytes]:
-        return (self._root / key).open("rb")
-
-    def _sources(self, keys: Sequence[str]) -> dict[str, Any]:
-        return {"source": [self._root / key for key in keys]}
-
-    def listing(self, prefix: str) -> dict[str, float]:
-        found = {}
-        for folder, _, names in os.walk(self._root / prefix):
-            for path in (Path(folder, name) for name in names):
-                try:
-                    found[path.relative_to(self._root).as_posix()] = path.stat().st_mtime
-                except FileNotFoundError:
-                    continue
-        return found
-
-    def delete(self, keys: Sequence[str]) -> None:
-        for path in (self._root / key for key in keys):
-            path.unlink(missing_ok=True)
-            # A job's own folder goes with its last object.
-            if len(path.relative_to(self._root).parts) > 3:
-                with suppress(OSError):
-                    path.parent.rmdir()
-
-    def delete_folder(self, prefix: str) -> None:
-        shutil.rmtree(self._root / prefix, ignore_errors=True)

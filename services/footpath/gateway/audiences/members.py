@@ -12,7 +12,6 @@ from footpath.gateway.results.published import Published
 from footpath.shared.audiences import AudienceRule, AudienceSize, Condition
 from footpath.shared.draws import draws_for
 from footpath.shared.errors import InputError
-from footpath.shared.histories import unpack
 from footpath.shared.labels import in_bands
 from footpath.shared.stays import DAY_US
 from footpath.shared.tables import customers
@@ -48,20 +47,15 @@ def _chance(answers: pl.Series, facts: dict[str, Any], condition: Condition) -> 
 def _was_seen(
     frame: pl.DataFrame, rule: AudienceRule, published: Published, now_us: int
 ) -> np.ndarray:
-    places, stays = published.spec.places, unpack(frame["history"].to_list())
+    places, stays = published.spec.places, published.stays_in(frame["history"])
     names = _spelled(rule.places, places.names, "place")
     categories = _spelled(rule.categories, places.categories, "category")
-    counts = np.array(
-        [
-            p.name in names or p.category in categories or not (names or categories)
-            for p in places.items
-        ],
-        bool,
-    )
-    recent = pl.col("end_us") >= now_us - (rule.within_days or 10**6) * DAY_US
-    rows = stays.filter(counts[stays["place"].to_numpy()], recent, pl.col("start_us") <= now_us)[
-        "row"
-    ]
+    if names or categories:
+        wanted = [p.name in names or p.category in categories for p in places.items]
+        stays = stays.filter(pl.col("place").is_in(np.flatnonzero(wanted).tolist()))
+    if rule.within_days:
+        stays = stays.filter(pl.col("end_us") >= now_us - rule.within_days * DAY_US)
+    rows = stays.filter(pl.col("start_us") <= now_us)["row"]
     return np.bincount(rows.to_numpy(), minlength=frame.height) > 0
 
 

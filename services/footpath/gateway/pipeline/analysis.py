@@ -5,15 +5,16 @@ import math
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.feeds import flush_pushes
 from footpath.gateway.jobs import FIRST_STEP, active_analyses, uploads_being_read
 from footpath.gateway.people import people_of
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.pipeline.publish import publish
 from footpath.gateway.pipeline.steps import DONE, NewTask, Next, NotYet, Plan, State
+from footpath.gateway.places import places_of
+from footpath.gateway.storage.pushes import flush_pushes
 from footpath.gateway.storage.retention import expire
 from footpath.gateway.storage.sweep import sweep_venue
-from footpath.gateway.venues import places_of, settings_of, stored_sightings
+from footpath.gateway.venues import settings_of, stored_sightings
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.messages import AnalysisSpec, IngestSummary
@@ -62,7 +63,7 @@ def _start(state: State) -> Next:
         Next("stays", state.on_each_shard("sessionizer.route")) if spec.routed else _stays(state)
     )
     following.values = {"spec": spec.model_dump()}
-    following.commit = lambda connection, _: _check_alone(connection, job)
+    following.commit = lambda connection, now: _check_unchanged(connection, job, venue, now)
     return following
 
 
@@ -72,8 +73,8 @@ def _rivals(job: Row) -> sa.Select:
     return active_analyses(job.venue_id).where(jobs.c.id != job.id, ahead)
 
 
-def _check_alone(connection: sa.Connection, job: Row) -> None:
-    if connection.execute(_rivals(job)).first():
+def _check_unchanged(connection: sa.Connection, job: Row, read: Row, now: Row) -> None:
+    if now.places_key != read.places_key or connection.execute(_rivals(job)).first():
         raise NotYet
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from footpath.gateway.feeds import flush_pushes
 from footpath.gateway.jobs import add_analysis
 from footpath.gateway.pipeline.refresh import start_refreshes
 from footpath.gateway.storage.compaction import compact
 from footpath.gateway.storage.purges import UNCLEAN, scrub
+from footpath.gateway.storage.pushes import flush_pushes
 from footpath.gateway.storage.retention import expire
 from footpath.gateway.storage.sweep import sweep
 from footpath.gateway.venues import lock_venue, settings_of

@@ -113,7 +113,7 @@ def _silences(heard: pl.DataFrame, spec: AnalysisSpec) -> list[dict[str, Any]]:
             back = _date(days[first + length]) if first + length < len(days) else None
             found.append({"sensor": sensors[sensor], "since": _date(days[first]), "back_on": back})
     known = {key.casefold() for key in sensor_keys(sensors)}
-    listed = [sensor for place in spec.places.items for sensor in place.sensors]
+    listed = spec.places.sensors
     never = (
         sensor
         for sensor, key in zip(listed, sensor_keys(listed), strict=True)

@@ -22,8 +22,8 @@ from footpath.shared.layout import JobFiles
 from footpath.shared.messages import AnalysisSpec, IngestSummary
 from footpath.shared.pseudonyms import as_text
 from footpath.shared.runtime import Runtime
-from footpath.shared.sightings import check_readable, read_sightings
-from footpath.shared.stays import DAY_US, MINUTE_US, STATED
+from footpath.shared.sightings import LAST_SECOND, check_readable, read_sightings
+from footpath.shared.stays import DAY_US, MINUTE_US, SECOND_US, STATED
 from footpath.shared.tables import jobs, parts, uploads, venues
 from footpath.shared.work import ACTIVE
 
@@ -72,7 +72,10 @@ def _start(state: State) -> Next:
     reach = round(max(spec.settings.visit_gap_minutes, spec.settings.stay_gap_minutes) * MINUTE_US)
     reach += DAY_US * bool(heard["time_is_local"].any() or heard["trigger"].is_not_null().any())
     first, last = heard.select(first=pl.min("time_us"), last=pl.max("time_us")).row(0)
-    spec.window_us = (first - reach, last + reach) if heard.height else (0, 0)
+    if concerned["changed"].any():
+        spec.window_us = (0, LAST_SECOND * SECOND_US)
+    else:
+        spec.window_us = (first - reach, last + reach)
     spec.first_part, spec.previous_job_id = venue.analysed_part + 1, venue.result_job_id
     spec.shards = math.ceil(concerned.height / _CUSTOMERS_A_SHARD)
     spec.people_key = f"{state.files.work}/people-{new_id()}"
@@ -96,37 +99,34 @@ def _last_to_take(runtime: Runtime, venue: Row) -> int:
 
 
 def _concerned(state: State, spec: AnalysisSpec, devices: pl.Series) -> pl.DataFrame:
-    """Rows of people, with their `history`. Those not `enrolled` go by their pseudonym."""
+    """Rows of people, with their `history`. Those not `enrolled` go by their pseudonym.
+
+    A row that `changed` may bring a device whose sightings were a stranger's until now.
+    """
     store, venue = state.store, state.venue
     base, people = JobFiles(venue.id, venue.result_job_id), people_of(state.runtime, venue)
-    touched = pl.col("device").is_in(devices.implode()) | (pl.col("since") > venue.scored_part)
-    visitors = people.filter(touched).select("visitor").collect()["visitor"]
-    rows = (
-        people.filter(pl.col("visitor").is_in(visitors.implode()))
-        .collect()
-        .with_columns(enrolled=True)
-    )
+    people = people.with_columns(changed=pl.col("since") > venue.scored_part, enrolled=True)
+    touched = people.filter(pl.col("device").is_in(devices.implode()) | pl.col("changed"))
+    visitors = touched.select("visitor").collect()["visitor"]
+    rows = people.filter(pl.col("visitor").is_in(visitors.implode())).collect()
     if spec.settings.consent == "everyone":
-        ignored = store.read([base.result("ignored", shard) for shard in range(spec.shards)])[
-            "device"
-        ]
-        others = devices.filter(
-            ~devices.is_in(pl.concat([rows["device"].drop_nulls(), ignored]).implode())
-        )
+        ignored = store.read([base.result("ignored", shard) for shard in range(spec.shards)])
+        known = pl.concat([rows["device"].drop_nulls(), ignored["device"]])
+        others = devices.filter(~devices.is_in(known.implode()))
         strangers = pl.DataFrame(
             {"device": others, "visitor": others, "customer_id": as_text(others)}
         )
-        rows = pl.concat([rows, strangers.with_columns(enrolled=False)], how="diagonal")
+        rows = pl.concat(
+            [rows, strangers.with_columns(enrolled=False, changed=False)], how="diagonal"
+        )
     stated = [STATED + name for name in store.get_model(base.model("attributes"))[0]]
     rows = rows.with_columns(
         pl.lit(None, pl.String).alias(name) for name in stated if name not in rows
     )
-    histories = histories_of(
-        state.runtime.database, venue.id, rows["customer_id"].unique().to_list()
-    )
-    return rows.select("device", "visitor", "customer_id", "enrolled", *stated).join(
-        histories, "customer_id", "left"
-    )
+    ids = rows["customer_id"].unique().to_list()
+    histories = histories_of(state.runtime.database, venue.id, ids)
+    rows = rows.select("device", "visitor", "customer_id", "enrolled", "changed", *stated)
+    return rows.join(histories, "customer_id", "left")
 
 
 def _habits(state: State) -> Next:

@@ -8,8 +8,9 @@ import numpy as np
 
 from footpath.gateway.pipeline.figures import build_figures
 from footpath.gateway.pipeline.steps import State
+from footpath.shared.array_trees import nested
 from footpath.shared.labels import SMALLEST_GROUP
-from footpath.shared.store import FORMAT_VERSION, nested
+from footpath.shared.store import FORMAT_VERSION
 
 
 def build_report(state: State) -> dict[str, Any]:

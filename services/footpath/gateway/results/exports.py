@@ -68,14 +68,11 @@ def _stay_slices(published: Published) -> Iterator[pl.DataFrame]:
     query = sa.select(parts.c.key).filter_by(venue_id=published.venue.id, kind="stays")
     keys = list(published.connection.scalars(query))
     # An erasure may be recorded, and its parts not yet rewritten.
-    erased = pl.col("visitor").is_in(
-        erased_people(published.connection, published.venue.id).implode()
-    )
-    stays = (
-        published.store.read(keys, lambda rows: rows.filter(~erased))
-        if keys
-        else PUBLISHED_STAYS.to_frame()
-    )
+    erased = erased_people(published.connection, published.venue.id).implode()
+    shown = published.may_be_shown & ~pl.col("visitor").is_in(erased)
+    stays = PUBLISHED_STAYS.to_frame()
+    if keys:
+        stays = published.runtime.store.read(keys, lambda rows: rows.filter(shown))
     heads = stays.with_row_index("first").filter(starts_run("visitor"))
     heads = heads.with_columns(
         size=pl.col("first").shift(-1, fill_value=stays.height) - pl.col("first")

@@ -1,4 +1,4 @@
-from footpath.gateway import audit, privacy
+from footpath.gateway import audit, customer_export, erasure
 from footpath.gateway.access import TheCaller, TheVenue, guarded_router
 from footpath.gateway.routes.paging import Before, Limit
 from footpath.gateway.storage.sweep import VENUE_DELETED
@@ -12,21 +12,21 @@ router = guarded_router("privacy", "/v1")
 @router.delete("/venues/{venue}/customers/{customer_id:path}", status_code=204)
 def erase_customer(venue: TheVenue, caller: TheCaller, customer_id: str) -> None:
     """Erase a customer. Their devices and their rows in people files are skipped from now on."""
-    who = privacy.erase(get_runtime(), venue, customer_id=customer_id)
+    who = erasure.erase(get_runtime(), venue, customer_id=customer_id)
     audit.record(get_runtime().database, caller, venue, "erase customer", who)
 
 
 @router.post("/venues/{venue}/opt-outs", status_code=204)
 def opt_out(venue: TheVenue, caller: TheCaller, wish: OptOut) -> None:
     """Erase a device, and the customer who owns it, and ignore it from now on."""
-    who = privacy.erase(get_runtime(), venue, device=wish.device)
+    who = erasure.erase(get_runtime(), venue, device=wish.device)
     audit.record(get_runtime().database, caller, venue, "opt out", who)
 
 
 @router.get("/venues/{venue}/customer-exports/{customer_id:path}")
 def export_customer(venue: TheVenue, caller: TheCaller, customer_id: str) -> CustomerExport:
     """All that is held on one customer."""
-    held = privacy.export_customer(get_runtime(), venue, customer_id)
+    held = customer_export.export_customer(get_runtime(), venue, customer_id)
     audit.record(get_runtime().database, caller, venue, "export customer", held.pseudonym)
     return held
 
@@ -35,7 +35,7 @@ def export_customer(venue: TheVenue, caller: TheCaller, customer_id: str) -> Cus
 def delete_venue(venue: TheVenue, caller: TheCaller) -> None:
     """Delete a venue with all its data, and the keys bound to it."""
     audit.record(get_runtime().database, caller, venue, VENUE_DELETED)
-    privacy.delete_venue(get_runtime(), venue)
+    erasure.delete_venue(get_runtime(), venue)
 
 
 @router.get("/audit")

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from footpath.gateway import people, venues
+from footpath.gateway import people, places, venues
 from footpath.gateway.access import (
     JSON_BYTES,
     TheCaller,
@@ -61,7 +61,7 @@ async def put_venue_toml(venue: TheVenue, request: Request) -> Venue:
 async def put_places(venue: TheVenue, request: Request, confirm: Confirm = False) -> PlacesReceipt:
     """Replace the places file: `sensor`, `place`, `category` and optionally `sensitive`."""
     content = await request.body()
-    return await run_in_threadpool(venues.replace_places, get_runtime(), venue, content, confirm)
+    return await run_in_threadpool(places.replace_places, get_runtime(), venue, content, confirm)
 
 
 @router.put("/{venue}/people", openapi_extra=allow(file_bytes=MAX_PEOPLE_BYTES))

@@ -1,24 +1,20 @@
-"""Parquet, Excel and JSON tables.
+"""Parquet and Excel tables.
 
 Each reader gives blocks of (header, cells). Cells are in columns named by position, with each
 row's `line` and whether it is `ragged`: damaged, and not to be trusted.
 """
 
-import io
-import json
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import IO, Any
+from typing import IO
 
 import fastexcel
 import polars as pl
 
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.reading.containers import check_expansion
-from footpath.shared.reading.delimited import count_lines, whole_lines
 from footpath.shared.reading.header import (
     MAX_TITLE_ROWS,
     Fields,
@@ -30,12 +26,11 @@ from footpath.shared.reading.header import (
 Block = tuple[list[str], pl.DataFrame]
 MAX_WORKBOOK_BYTES = 512 << 20
 MAX_WORKBOOK_CELLS = 30_000_000
-MAX_DOCUMENT_BYTES = 256 << 20
 _PARQUET_ROWS = 1_000_000
-_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
-def _by_position(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
+def by_position(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
     frame = frame.rename({name: str(n) for n, name in enumerate(frame.columns)})
     return frame.with_columns(line=pl.int_range(pl.len()) + first_line, ragged=False)
 
@@ -49,11 +44,9 @@ def read_parquet(file: IO[bytes], fields: Fields, max_rows: int) -> Iterator[Blo
             raise TooLargeError(f"The file has {rows:,} rows; the limit is {max_rows:,}.")
         table = table.select(_plain(name, dtype) for name, dtype in schema.items())
         for first in range(0, rows, _PARQUET_ROWS):
-            yield (
-                schema.names(),
-                _by_position(table.slice(first, _PARQUET_ROWS).collect(), first + 1),
-            )
-    except _POLARS_ERRORS:
+            cells = table.slice(first, _PARQUET_ROWS).collect()
+            yield schema.names(), by_position(cells, first + 1)
+    except POLARS_ERRORS:
         raise InputError("The Parquet file is damaged or cut off.") from None
 
 
@@ -85,7 +78,7 @@ def read_workbook(file: IO[bytes], fields: Fields) -> Iterator[Block]:
         zlib.error,
         EOFError,
         RuntimeError,
-        *_POLARS_ERRORS,
+        *POLARS_ERRORS,
     ):
         raise InputError("The file is a zip archive, but not a sound .xlsx workbook.") from None
     sheets = [sheet for sheet in sheets if sheet.height]
@@ -99,7 +92,7 @@ def read_workbook(file: IO[bytes], fields: Fields) -> Iterator[Block]:
         first = row + (not fields.by_position)
         # Excel keeps a time of day, or a duration, as a moment of its day zero.
         cells = sheet[first:].select(pl.all().str.replace(r"^1899-12-3[01] ", ""))
-        yield list(rows[row]), _by_position(cells, first + 1)
+        yield list(rows[row]), by_position(cells, first + 1)
     if len(refusals) == len(sheets):
         raise refusals[0] if refusals else InputError("The file is empty.")
 
@@ -120,67 +113,3 @@ def _check_workbook(file: IO[bytes]) -> None:
             if rows * columns > MAX_WORKBOOK_CELLS:
                 raise TooLargeError(f"A sheet spans over {MAX_WORKBOOK_CELLS:,} cells, the limit.")
     file.seek(0)
-
-
-def parse_json(text: str | bytes) -> Any:
-    """The value, or None if it is not JSON."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    return None
-
-
-def json_lines(file: IO[bytes], block_bytes: int) -> Iterator[tuple[int, bytes]]:
-    """(first line, block) of JSON Lines. One document, or a list, is turned into lines first."""
-    head = [line for line in file.read(1 << 20).splitlines() if line.strip()][:3]
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    document = None
-    if not isinstance(parse_json(head[0]), dict):
-        if size > MAX_DOCUMENT_BYTES:
-            raise TooLargeError(
-                f"One JSON document may have {MAX_DOCUMENT_BYTES:,} bytes. Use JSON Lines."
-            )
-        document = parse_json(file.read())
-        file.seek(0)
-        if document is None and not any(isinstance(parse_json(line), dict) for line in head):
-            raise InputError("The JSON is damaged, cut off or nested too deeply.")
-    if document is not None:
-        yield (
-            1,
-            "\n".join(
-                map(json.dumps, document if isinstance(document, list) else [document])
-            ).encode(),
-        )
-        return
-    line = 1
-    while block := whole_lines(file, block_bytes):
-        yield line, block.removeprefix(b"\xef\xbb\xbf")
-        line += count_lines(block)
-
-
-def read_records(first_line: int, block: bytes, fields: Fields) -> Block:
-    """Flat JSON objects, a line each."""
-    # A key that is only sometimes there may be missing from the first records.
-    sample = block[: 1 << 16].splitlines() + block[-(1 << 16) :].splitlines()
-    records = [record for record in map(parse_json, sample) if isinstance(record, dict)]
-    header = list(dict.fromkeys(key for record in records for key in record))
-    with suppress(*_POLARS_ERRORS):
-        header = pl.scan_ndjson(block, infer_schema_length=None).collect_schema().names()
-    check_header(header, fields)
-    schema = dict.fromkeys(header, pl.String)
-    with suppress(*_POLARS_ERRORS):
-        if (frame := pl.read_ndjson(block, schema=schema)).height == count_lines(block):
-            return header, _by_position(frame, first_line)
-    lines = [parse_json(line.strip() or b"{}") for line in block.split(b"\n")]
-    rows = [
-        [_text(line.get(key)) if isinstance(line, dict) else None for key in header]
-        for line in lines
-    ]
-    cells = _by_position(pl.DataFrame(rows, schema, orient="row"), first_line)
-    return header, cells.with_columns(
-        ragged=pl.Series([not isinstance(line, dict) for line in lines])
-    )
-
-
-def _text(value: Any) -> str | None:
-    return None if value is None else str(value).encode(errors="replace").decode()

@@ -7,7 +7,7 @@ from typing import IO
 import polars as pl
 
 from footpath.shared.errors import InputError, TooLargeError
-from footpath.shared.reading import delimited, typed_tables
+from footpath.shared.reading import delimited, json_tables, typed_tables
 from footpath.shared.reading.cells import as_written, tidy
 from footpath.shared.reading.containers import kind_of, unpacked
 from footpath.shared.reading.header import Fields
@@ -36,8 +36,8 @@ def _blocks(file: IO[bytes], fields: Fields) -> list[typed_tables.Block]:
         return list(typed_tables.read_workbook(file, fields))
     if kind == "json":
         return [
-            typed_tables.read_records(*block, fields)
-            for block in typed_tables.json_lines(file, 1 << 30)
+            json_tables.read_records(*block, fields)
+            for block in json_tables.json_lines(file, 1 << 30)
         ]
     content = file.read()
     text = io.TextIOWrapper(io.BytesIO(content), delimited.encoding_of(content)).read()
