@@ -23,6 +23,10 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def _prepare(name: str) -> None:
+    # Importing makes many objects and no garbage. `_settle` turns collection on again.
+    gc.disable()
+    # Tasks run their own threads, and an idle pool of BLAS threads spins.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if threads := os.environ.get("FOOTPATH_THREADS"):
         os.environ.setdefault("POLARS_MAX_THREADS", threads)
     if SUPERVISED in os.environ:
@@ -40,6 +44,7 @@ def _settle() -> None:
     """Keep the garbage collector from walking every loaded library whenever rows are made."""
     gc.freeze()
     gc.set_threshold(50_000)
+    gc.enable()
 
 
 def _end_with_parent() -> None:

@@ -6,7 +6,7 @@ import polars as pl
 from footpath.ingest.times import read_times
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.identifiers import has_local_bit
-from footpath.shared.messages import MAX_EXAMPLES, BadRow, IngestSummary
+from footpath.shared.messages import MAX_EXAMPLES, IngestSummary
 from footpath.shared.places import MAX_SENSORS
 from footpath.shared.pseudonyms import Pseudonyms
 from footpath.shared.reading.cells import (
@@ -19,6 +19,7 @@ from footpath.shared.reading.cells import (
     shape_of,
     tidy,
 )
+from footpath.shared.schemas import BadRow
 from footpath.shared.sightings import MAX_ID_LENGTH, SCHEMA, signal_counts
 from footpath.shared.stays import DAY_US, SECOND_US
 from footpath.shared.venue import DateOrder

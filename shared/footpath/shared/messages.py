@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from footpath.shared.places import Places
+from footpath.shared.schemas import BadRow
 from footpath.shared.venue import Columns, VenueSettings
 
 MAX_EXAMPLES = 10
@@ -31,12 +32,6 @@ class Part(BaseModel):
     rows: int
     first_time_us: int
     last_time_us: int
-
-
-class BadRow(BaseModel):
-    file: str = ""
-    line: int
-    cause: str
 
 
 class IngestSummary(BaseModel):

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from footpath.shared.messages import BadRow
 from footpath.shared.venue import Name, Strict, VenueSettings
 
 VENUE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
@@ -70,6 +69,12 @@ class PeopleReceipt(BaseModel):
     removed: int = Field(0, description="Customers of the last file that this one lacks.")
     erased_rows_skipped: int = 0
     notes: list[str] = Field([], description="Columns that were dropped unstored, and why.")
+
+
+class BadRow(BaseModel):
+    file: str = ""
+    line: int
+    cause: str
 
 
 class Upload(BaseModel):
