@@ -27,7 +27,7 @@ def groups_of(visitors: Visitors, counts: sparse.csr_array, zone: str) -> dict[s
 
 
 def breakdown(
-    prediction: Prediction, stated: pl.Series, is_customer: np.ndarray, groups: dict[str, Any]
+    prediction: Prediction, stated: pl.Series, groups: dict[str, Any]
 ) -> dict[str, np.ndarray]:
     """(group, value): customers who stated the value, plus the others' probabilities of it.
 
@@ -40,5 +40,4 @@ def breakdown(
     if prediction.probabilities is not None and not prediction.objection:
         blank = stated.is_null().to_numpy()
         people[blank] = (prediction.probabilities[blank] * 1000).round()
-    people *= is_customer[:, None]
     return {name: (members.T @ people).astype(np.int64) for name, members in groups.items()}

@@ -27,7 +27,7 @@ def probabilities(
         number: np.tile(model["shares"], (people.height, 1)) for number, model in models.items()
     }
     blank = pl.any_horizontal(pl.col(STATED + name).is_null() for name in attribute_names(people))
-    wanted = blank & pl.col("customer_id").is_not_null() & (pl.col("visits") > 0)
+    wanted = blank & (pl.col("visits") > 0)
     rows = people.select(pl.arg_where(wanted)).to_series().to_numpy()
 
     def predict(first: int) -> None:

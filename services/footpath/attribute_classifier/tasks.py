@@ -10,7 +10,7 @@ from footpath.attribute_classifier.training import compare_methods, train_attrib
 from footpath.shared.array_trees import flattened, nested
 from footpath.shared.histories import pack
 from footpath.shared.labels import in_bands
-from footpath.shared.samples import read_shard, read_training_sample
+from footpath.shared.samples import read_customers, read_training_sample
 from footpath.shared.stays import STATED
 from footpath.shared.venue import PATH_METHODS
 from footpath.shared.work import LeasedTask, Output, Work
@@ -36,7 +36,7 @@ def train(work: Work) -> Output:
 
 @shared_task(base=LeasedTask, name="attribute-classifier.score")
 def score(work: Work) -> Output:
-    spec, sample = work.spec, read_shard(work, work.shard, "mixes", "likeness")
+    spec, sample = work.spec, read_customers(work, work.shard, "mixes", "likeness")
     facts, arrays = work.store.get_model(work.models.model("attributes"))
     by_paths = arrays and spec.settings.model.method in PATH_METHODS
     path_scores = work.get_arrays("path-scores", work.shard) if by_paths else {}
@@ -44,17 +44,16 @@ def score(work: Work) -> Output:
 
     people, visitors = sample.visitors, Visitors.of(sample)
     groups = groups_of(visitors, stays_by_place(visitors, spec.places), spec.settings.zone)
-    is_customer = people["customer_id"].is_not_null().to_numpy()
     answers, sums = [], {}
     for number, (name, known) in enumerate(facts.items()):
         prediction = Prediction(name, known["values"], chances.get(str(number)), known["reason"])
         answers.append(answer_for(prediction, people, spec.settings.min_confidence))
         if known["values"]:
             stated = in_bands(people[STATED + name], known["bands"])
-            sums[str(number)] = breakdown(prediction, stated, is_customer, groups)
+            sums[str(number)] = breakdown(prediction, stated, groups)
     names = work.store.get_model(work.models.model("patterns"))[0]["names"]
     mixes = pl.DataFrame(dict(zip(names, visitors.mixes.T, strict=True)))
     rendered = render(people, mixes, answers).with_columns(pack(sample.stays, people.height))
-    work.write("answers", work.shard, rendered.drop_nulls("customer_id"))
+    work.write("answers", work.shard, rendered)
     work.put_arrays("breakdowns", work.shard, flattened(sums))
     return {}

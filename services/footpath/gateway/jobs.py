@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,12 +13,19 @@ from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import ConflictError, InputError, NotFoundError
 from footpath.shared.messages import AnalysisRequest
 from footpath.shared.schemas import Job, Stage, Status
-from footpath.shared.services import SERVICES
+from footpath.shared.services import SERVICES, service_of
 from footpath.shared.tables import jobs, tasks, uploads, venues
 from footpath.shared.work import ACTIVE
 
 FIRST_STEP = "start"
 IDEMPOTENCY_HOURS = 24
+
+
+@dataclass
+class NewTask:
+    name: str
+    shard: int = 0
+    arguments: dict[str, Any] = field(default_factory=dict)
 
 
 def add_job(
@@ -32,6 +40,13 @@ def add_job(
     }
     connection.execute(jobs.insert().values(venue_id=venue_id, kind=kind, request=request, **row))
     return row["id"]
+
+
+def add_tasks(connection: sa.Connection, job_id: str, new: Sequence[NewTask]) -> None:
+    common = {"job_id": job_id, "status": "pending", "due_at": 0}
+    rows = [{"id": new_id(), "service": service_of(t.name), **common, **vars(t)} for t in new]
+    if rows:
+        connection.execute(tasks.insert(), rows)
 
 
 def active_analyses(venue_id: str) -> sa.Select:

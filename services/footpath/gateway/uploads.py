@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 import sqlalchemy as sa
 from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
 
-from footpath.gateway.jobs import add_job, end_job
+from footpath.gateway.jobs import NewTask, add_job, add_tasks, end_job
 from footpath.gateway.pipeline.wake import wake
 from footpath.gateway.storage.purges import record_purge, scrub
 from footpath.gateway.venues import lock_venue, settings_of
@@ -51,6 +51,7 @@ def _register(database: Database, files: JobFiles, request: IngestRequest) -> Up
         lock_venue(connection, files.venue_id)
         connection.execute(uploads.insert().values(row))
         add_job(connection, files.venue_id, "ingest", request.model_dump(), id=files.job_id)
+        add_tasks(connection, files.job_id, [NewTask("ingest.read")])
     wake.set()
     return Upload.model_validate(row)
 

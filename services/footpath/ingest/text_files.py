@@ -82,7 +82,7 @@ def cut(file: IO[bytes], fields: Fields, piece_bytes: int) -> list[Piece]:
         # Stop before a line that is as wide as a record, so as not to cut a quoted cell in two.
         for _ in range(100):
             line = delimited.whole_lines(file, 0)
-            if line.count(separator) >= dialect.width - 1:
+            if not line or line.count(separator) >= dialect.width - 1:
                 file.seek(-len(line), io.SEEK_CUR)
                 break
         known = None if head.isascii() else encoding

@@ -18,7 +18,7 @@ from footpath.path_gender.venue_paths import (
 )
 from footpath.shared.array_trees import flattened
 from footpath.shared.labels import labels_of
-from footpath.shared.samples import read_sample, read_shard, read_training_sample
+from footpath.shared.samples import read_customers, read_sample, read_training_sample
 from footpath.shared.stays import attribute_names
 from footpath.shared.venue import PATH_METHODS
 from footpath.shared.work import LeasedTask, Output, Work
@@ -73,7 +73,7 @@ def fit(work: Work) -> Output:
 @shared_task(base=LeasedTask, name="path-gender.apply")
 def apply(work: Work) -> Output:
     facts, weights = work.store.get_model(work.models.model("paths"))
-    sample = read_shard(work, work.shard)
+    sample = read_customers(work, work.shard)
     visits, count = visit_paths(sample, work.spec), sample.visitors.height
     distinct = Distinct.of(visits["path"])
     alike = mean_by_owner(

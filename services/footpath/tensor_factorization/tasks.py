@@ -2,7 +2,7 @@ import numpy as np
 from celery import shared_task
 
 from footpath.shared.layout import JobFiles
-from footpath.shared.samples import read_sample, read_shard
+from footpath.shared.samples import read_customers, read_sample
 from footpath.shared.work import LeasedTask, Output, Work
 from footpath.tensor_factorization.factorization import fit_mixes
 from footpath.tensor_factorization.tensor import hours_stayed
@@ -31,7 +31,7 @@ def fit(work: Work) -> Output:
 @shared_task(base=LeasedTask, name="tensor-factorization.apply")
 def apply(work: Work) -> Output:
     patterns = _load(work, work.spec.model_job_id)
-    sample = read_shard(work, work.shard)
+    sample = read_customers(work, work.shard)
     mixes = np.zeros((sample.visitors.height, len(patterns.names)))
     if mixes.size:
         x = hours_stayed(sample.stays, len(mixes), len(patterns.places), work.spec.settings.zone)

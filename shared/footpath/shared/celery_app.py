@@ -16,6 +16,14 @@ from footpath.shared.settings import Settings
 _SQLITE_POLL_SECONDS = 0.05
 
 
+class _QueueConnection(sqlite3.Connection):
+    """A message that a power cut loses is sent again, so commits need not wait for the disk."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.execute("PRAGMA synchronous=NORMAL")
+
+
 def create_celery(settings: Settings) -> Celery:
     app = Celery("footpath")
     url, options = _redis(settings) if settings.broker_url else _sqlite(settings)
@@ -52,7 +60,8 @@ def _sqlite(settings: Settings) -> tuple[str, dict[str, Any]]:
 
     # This transport hands its options to SQLAlchemy, so the interval cannot be one of them.
     Transport.polling_interval = _SQLITE_POLL_SECONDS
-    return f"sqla+sqlite:///{settings.local('queue.db')}", {"connect_args": {"timeout": 60}}
+    options = {"connect_args": {"timeout": 60, "factory": _QueueConnection}}
+    return f"sqla+sqlite:///{settings.local('queue.db')}", options
 
 
 def check_broker(app: Celery) -> None:

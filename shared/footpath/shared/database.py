@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -56,10 +56,12 @@ class Database:
         # Both have `on_conflict_do_nothing` and `on_conflict_do_update`.
         self.insert: Any = sqlite.insert if self.is_sqlite else postgresql.insert
         self._own = threading.local()
+        # SQLite's own wait for its one writer is a sleep, which wakes too late.
+        self._turn_to_write = threading.Lock() if self.is_sqlite else nullcontext()
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
-        with self.engine.begin() as connection:
+        with self._turn_to_write, self.engine.begin() as connection:
             if self.is_sqlite:
                 # A transaction that starts as a reader cannot wait for the write lock later.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")

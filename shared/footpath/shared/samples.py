@@ -1,5 +1,6 @@
 """Reading visitors back from a job's shards: one shard, or a bounded sample of them all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -27,9 +28,15 @@ class Sample:
         return Sample(visitors, stays, {name: array[rows] for name, array in self.arrays.items()})
 
 
-def read_shard(work: Work, shard: int, *arrays: str) -> Sample:
-    own = {name: work.get_arrays(name, shard)[name] for name in arrays}
-    return Sample(work.read("visitors", shard), work.read("stays", shard), own)
+def read_customers(work: Work, shard: int, *arrays: str) -> Sample:
+    """Those of a shard who get predictions. They are its first rows, and arrays cover only them."""
+    visitors = work.read("visitors", shard).drop_nulls("customer_id")
+    stays = work.read("stays", shard).filter(pl.col("row") < visitors.height)
+    return Sample(visitors, stays, {name: work.get_arrays(name, shard)[name] for name in arrays})
+
+
+def _read_everyone(work: Work, shard: int) -> Sample:
+    return Sample(work.read("visitors", shard), work.read("stays", shard), {})
 
 
 def _seen(work: Work) -> pl.LazyFrame:
@@ -41,17 +48,17 @@ def _seen(work: Work) -> pl.LazyFrame:
     return pl.concat(shards).filter(pl.col("visits") > 0)
 
 
-def _gather(work: Work, chosen: pl.DataFrame, arrays: tuple[str, ...]) -> Sample:
+def _gather(work: Work, chosen: pl.DataFrame, read: Callable[[int], Sample]) -> Sample:
     chosen = chosen.select("shard", "row").with_row_index("place").sort("shard", "row")
     pieces = [
-        read_shard(work, shard, *arrays).take(chosen.filter(shard=shard)["row"].to_numpy())
+        read(shard).take(chosen.filter(shard=shard)["row"].to_numpy())
         for shard in range(work.spec.shards)
     ]
     firsts = accumulate((piece.visitors.height for piece in pieces), initial=0)
     joined = Sample(
         pl.concat(piece.visitors for piece in pieces),
         pl.concat(piece.stays.with_columns(pl.col("row") + next(firsts)) for piece in pieces),
-        {name: np.vstack([piece.arrays[name] for piece in pieces]) for name in arrays},
+        {name: np.vstack([piece.arrays[name] for piece in pieces]) for name in pieces[0].arrays},
     )
     del pieces
     return joined.take(chosen["place"].arg_sort().to_numpy())
@@ -59,17 +66,15 @@ def _gather(work: Work, chosen: pl.DataFrame, arrays: tuple[str, ...]) -> Sample
 
 def read_sample(work: Work, limit: int) -> Sample:
     """The first visitors by fingerprint: a sample that no secret or sharding can change."""
-    order = "fingerprint"
-    return _gather(
-        work, _seen(work).select("shard", "row", order).sort(order).head(limit).collect(), ()
-    )
+    first = _seen(work).select("shard", "row", "fingerprint").sort("fingerprint").head(limit)
+    return _gather(work, first.collect(), lambda shard: _read_everyone(work, shard))
 
 
 def read_training_sample(work: Work, *arrays: str) -> Sample:
     """Labelled customers, and some others to show which features occur, in order of `lot`."""
-    seen = _seen(work).sort("lot", "fingerprint").collect()
+    seen = _seen(work).drop_nulls("customer_id").sort("lot", "fingerprint").collect()
     wanted = pl.int_range(pl.len()) < _UNLABELLED
     for name in attribute_names(seen):
         is_label = (pl.col(STATED + name) != DECLINED).fill_null(False)
         wanted |= is_label & (is_label.cum_sum() <= _LABELLED)
-    return _gather(work, seen.filter(wanted), arrays)
+    return _gather(work, seen.filter(wanted), lambda shard: read_customers(work, shard, *arrays))

@@ -1,8 +1,8 @@
 """The frames that the sessionizer hands to the later stages, and views of them.
 
 visitors: a row a visitor or customer. `visitor` (pseudonym), `customer_id` (null for those who
-    get no prediction), `enrolled`, `visits`, `fingerprint` (of their stays: an order that does
-    not depend on the secret), `lot` (a draw that gives their fold), and a
+    get no prediction, who come last), `enrolled`, `visits`, `fingerprint` (of their stays: an
+    order that does not depend on the secret), `lot` (a draw that gives their fold), and a
     `stated:A` column for each attribute A.
 stays: sorted by visitor and time. `row` (of visitors), `visit` (from 1 for each visitor),
     `place`, `start_us`, `end_us`.

@@ -5,11 +5,11 @@ import math
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.jobs import FIRST_STEP, active_analyses, uploads_being_read
+from footpath.gateway.jobs import FIRST_STEP, NewTask, active_analyses, uploads_being_read
 from footpath.gateway.people import people_of
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.pipeline.publish import publish
-from footpath.gateway.pipeline.steps import DONE, NewTask, Next, NotYet, Plan, State
+from footpath.gateway.pipeline.steps import DONE, Next, NotYet, Plan, State
 from footpath.gateway.places import places_of
 from footpath.gateway.storage.pushes import flush_pushes
 from footpath.gateway.storage.retention import expire
@@ -19,10 +19,15 @@ from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.messages import AnalysisSpec, IngestSummary
 from footpath.shared.places import MAX_SENSORS, Places
-from footpath.shared.sightings import check_readable, shard_of
+from footpath.shared.runtime import Runtime
+from footpath.shared.sightings import check_readable, in_shard, read_sightings, shard_of
 from footpath.shared.stays import STATED, attribute_names
 from footpath.shared.tables import jobs, uploads, venues
 from footpath.shared.venue import VenueSettings
+
+# A visitor takes as much memory as this many sightings.
+_VISITOR_WEIGHT = 10
+_RANGES = 256
 
 
 def _start(state: State) -> Next:
@@ -42,8 +47,9 @@ def _start(state: State) -> Next:
     settings = settings_of(venue)
     check_readable(summary, settings)
 
-    shards = max(math.ceil(rows / runtime.settings.shard_sightings), 1)
-    people = _with_homes(_chosen_attributes(people_of(runtime, venue).collect(), settings), shards)
+    people = _chosen_attributes(people_of(runtime, venue).collect(), settings)
+    shards = _count_shards(runtime, venue, rows, people.height)
+    people = _with_homes(people, shards)
     away = people.drop_nulls("device")
     spec = AnalysisSpec(
         settings=settings,
@@ -65,6 +71,16 @@ def _start(state: State) -> Next:
     following.values = {"spec": spec.model_dump()}
     following.commit = lambda connection, now: _check_unchanged(connection, job, venue, now)
     return following
+
+
+def _count_shards(runtime: Runtime, venue: Row, sightings: int, people: int) -> int:
+    """Enough that none has too many sightings, or too many visitors."""
+    limit = runtime.settings.shard_sightings
+    if sightings * _VISITOR_WEIGHT > limit:
+        # Pseudonyms are spread evenly, so a narrow range of them tells how many there are.
+        some = read_sightings(runtime, venue.id, in_shard(0, _RANGES))["device"]
+        people = max(people, some.n_unique() * _RANGES)
+    return max(math.ceil(max(sightings, people * _VISITOR_WEIGHT) / limit), 1)
 
 
 def _rivals(job: Row) -> sa.Select:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
 
-from footpath.gateway.jobs import FIRST_STEP, end_job
+from footpath.gateway.jobs import FIRST_STEP, add_tasks, end_job
 from footpath.gateway.pipeline import analysis, ingestion, refresh
 from footpath.gateway.pipeline.chores import CHORES
 from footpath.gateway.pipeline.dispatch import UNFINISHED, dispatch
@@ -17,11 +17,10 @@ from footpath.gateway.pipeline.steps import DONE, Next, NotYet, State
 from footpath.gateway.pipeline.wake import wake
 from footpath.gateway.storage.sweep import sweep_venue
 from footpath.gateway.venues import lock_venue
-from footpath.shared.database import Row, new_id
+from footpath.shared.database import Row
 from footpath.shared.errors import FootpathError, for_users
 from footpath.shared.logs import log_failure
 from footpath.shared.runtime import Runtime
-from footpath.shared.services import service_of
 from footpath.shared.tables import jobs, tasks
 from footpath.shared.work import ACTIVE, MAX_ATTEMPTS, MAX_STRIKES, back_off, is_outage
 
@@ -33,6 +32,7 @@ _ACTIVE_JOBS = (
     sa.select(jobs.c.id, jobs.c.step).where(jobs.c.status.in_(ACTIVE)).order_by(jobs.c.id)
 )
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.002, 0.1
+_WAIT_A_JOB = 0.00005
 
 
 class Coordinator:
@@ -67,10 +67,13 @@ class Coordinator:
                 log_failure(log, error)
                 self._stopping.wait(0.5)
                 continue
+            now = time.monotonic()
             if seen != last:
-                last, changed_at = seen, time.monotonic()
+                last, changed_at = seen, now
+            # However long the backlog, looking at it leaves time for working it off.
+            self._stopping.wait(min(len(seen) * _WAIT_A_JOB, _LONGEST_WAIT))
             # Looking again after a twentieth of a step's age adds at most that share to its time.
-            wake.wait(min(max((time.monotonic() - changed_at) / 20, _SHORTEST_WAIT), _LONGEST_WAIT))
+            wake.wait(min(max((now - changed_at) / 20, _SHORTEST_WAIT), _LONGEST_WAIT))
 
     def _tick(self) -> list[Row]:
         """Start what can be started. Returns the active jobs, each with its step."""
@@ -144,13 +147,7 @@ class Coordinator:
                 return
             if following.commit:
                 following.commit(connection, venue)
-            if following.tasks:
-                common = {"job_id": job.id, "status": "pending", "due_at": 0}
-                rows = [
-                    {"id": new_id(), "service": service_of(task.name), **common, **vars(task)}
-                    for task in following.tasks
-                ]
-                connection.execute(tasks.insert(), rows)
+            add_tasks(connection, job.id, following.tasks)
             if following.step == DONE:
                 end_job(connection, job.id, "succeeded")
         if following.step == DONE:

@@ -1,19 +1,18 @@
-"""The plan of an ingest job: read an upload, then accept all of it or none."""
+"""The plan of an ingest job: read an upload, then accept all of it or none.
+
+Its first task is added with the upload.
+"""
 
 import sqlalchemy as sa
 
-from footpath.gateway.jobs import FIRST_STEP
-from footpath.gateway.pipeline.steps import DONE, NewTask, Next, Plan, State
+from footpath.gateway.jobs import FIRST_STEP, NewTask
+from footpath.gateway.pipeline.steps import DONE, Next, Plan, State
 from footpath.gateway.storage.parts import add_sightings
 from footpath.gateway.storage.purges import scrub
 from footpath.shared.database import Row
 from footpath.shared.errors import InputError
 from footpath.shared.messages import IngestOutput, IngestSummary
 from footpath.shared.tables import uploads
-
-
-def _start(_: State) -> Next:
-    return Next("spread", [NewTask("ingest.read")])
 
 
 def _spread(state: State) -> Next:
@@ -60,4 +59,4 @@ def refuse(connection: sa.Connection, job: Row, cause: str) -> None:
     connection.execute(upload.values(status="refused", error=f"{job.request['filename']}: {cause}"))
 
 
-PLAN: Plan = {FIRST_STEP: _start, "spread": _spread, "accept": _accept}
+PLAN: Plan = {FIRST_STEP: _spread, "accept": _accept}

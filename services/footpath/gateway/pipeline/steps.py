@@ -11,6 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from footpath.gateway.jobs import NewTask
 from footpath.shared.database import Row
 from footpath.shared.errors import NotFoundError
 from footpath.shared.tables import tasks, venues
@@ -21,13 +22,6 @@ DONE = "done"
 
 class NotYet(Exception):
     """Raised by a step, or its commit, to be tried again later."""
-
-
-@dataclass
-class NewTask:
-    name: str
-    shard: int = 0
-    arguments: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass

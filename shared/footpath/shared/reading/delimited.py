@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from itertools import repeat
 from typing import IO
 
 import polars as pl
@@ -38,13 +39,11 @@ def encoding_of(content: bytes) -> str:
 def sniff(head: str, fields: Fields) -> tuple[Dialect, list[str]]:
     """The dialect and header of a file that starts with `head`."""
     lines = [line[:100_000] for line in head.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]]
-    readings = [[_split(line, separator) for line in lines] for separator in SEPARATORS]
-    reading, row = find_header(readings, fields)
-    header = readings[reading][row]
+    readings = (map(_split, lines, repeat(separator)) for separator in SEPARATORS)
+    reading, row, header = find_header(readings, fields)
     before = row if fields.by_position else row + 1
-    return Dialect(
-        separator=SEPARATORS[reading], width=len(header), lines_before_data=before
-    ), header
+    dialect = Dialect(separator=SEPARATORS[reading], width=len(header), lines_before_data=before)
+    return dialect, header
 
 
 def read_cells(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFrame:

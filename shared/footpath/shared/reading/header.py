@@ -1,8 +1,10 @@
 """Finding a table's header, and which of its columns holds what."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.reading.cells import shape_of
@@ -45,6 +47,10 @@ class Fields:
         steps = [step for steps in chosen.values() for step in steps]
         return set(self.required) <= set(chosen) and all(isinstance(s, int) for s in steps)
 
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        return {name: list(map(_plain, text.split())) for name, text in self.names.items()}
+
     def match(self, header: Sequence[str]) -> dict[str, list[int]]:
         """The columns of each field that the header has."""
         position = {_plain(name): index for index, name in reversed(list(enumerate(header)))}
@@ -53,9 +59,9 @@ class Fields:
             columns = [s - 1 if isinstance(s, int) else position.get(_plain(s), -1) for s in steps]
             if all(0 <= column < len(header) for column in columns):
                 found[name] = columns
-        for name, spellings in self.names.items() if not self.by_position else ():
+        for name, spellings in self._spellings.items() if not self.by_position else ():
             taken = {column for columns in found.values() for column in columns}
-            options = (position.get(_plain(spelling)) for spelling in spellings.split())
+            options = map(position.get, spellings)
             column = next((c for c in options if c is not None and c not in taken), None)
             if column is not None and name not in (self.chosen or {}):
                 found[name] = [column]
@@ -67,28 +73,30 @@ class Fields:
         return [name for name in needed if name not in found]
 
 
-def find_header(readings: Sequence[Sequence[Sequence[str]]], fields: Fields) -> tuple[int, int]:
-    """Choose among ways to split the first rows into cells: (reading, row of the header).
+def find_header(
+    readings: Iterable[Iterable[Sequence[str]]], fields: Fields
+) -> tuple[int, int, list[str]]:
+    """Choose among ways to split the first rows into cells: (reading, row, the header's cells).
 
     In a file with no header, the row is the first one of data.
     """
-    candidates: list[tuple[tuple[int, int, int], int, int]] = []
+    candidates: list[tuple[tuple[int, int, int], int, int, list[str]]] = []
     for reading, rows in enumerate(readings):
-        last = min((row for rank, _, row in candidates if not rank[0]), default=MAX_TITLE_ROWS)
-        for row, cells in enumerate(rows[: last + 1]):
+        last = min((row for rank, _, row, _ in candidates if not rank[0]), default=MAX_TITLE_ROWS)
+        for row, cells in enumerate(islice(rows, last + 1)):
             if any(cell.strip() for cell in cells):
                 lacking = len(fields.missing(cells)) + _is_title(cells, fields)
                 width = sum(bool(cell.strip()) for cell in cells)
                 # A line that lacks nothing is the header. Failing that, show the widest.
                 rank = (0, row, -width) if not lacking else (lacking, -width, row)
-                candidates.append((rank, reading, row))
+                candidates.append((rank, reading, row, list(cells)))
                 if not lacking:
                     break
     if not candidates:
         raise InputError("The file is empty.")
-    _, reading, row = min(candidates)
-    check_header(readings[reading][row], fields)
-    return reading, row
+    _, reading, row, header = min(candidates)
+    check_header(header, fields)
+    return reading, row, header
 
 
 def _is_title(cells: Sequence[str], fields: Fields) -> bool:

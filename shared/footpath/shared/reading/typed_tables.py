@@ -85,14 +85,14 @@ def read_workbook(file: IO[bytes], fields: Fields) -> Iterator[Block]:
     for sheet in sheets:
         rows = sheet.head(MAX_TITLE_ROWS).fill_null("").rows()
         try:
-            _, row = find_header([rows], fields)
+            _, row, header = find_header([rows], fields)
         except MissingColumnError as refusal:
             refusals.append(refusal)
             continue
         first = row + (not fields.by_position)
         # Excel keeps a time of day, or a duration, as a moment of its day zero.
         cells = sheet[first:].select(pl.all().str.replace(r"^1899-12-3[01] ", ""))
-        yield list(rows[row]), by_position(cells, first + 1)
+        yield header, by_position(cells, first + 1)
     if len(refusals) == len(sheets):
         raise refusals[0] if refusals else InputError("The file is empty.")
 
