@@ -53,6 +53,12 @@ def _priors(
     return 1.3 * variance / noise, weights.T @ (weights / variance[block][:, None])
 
 
+def _product(x: sparse.sparray, vectors: np.ndarray) -> np.ndarray:
+    """x times each row of `vectors`. For a few, scipy is quicker with one at a time."""
+    vectors = vectors.astype(np.float32)
+    return np.stack([x @ vector for vector in vectors]) if len(vectors) < 5 else (x @ vectors.T).T
+
+
 def fit_linear(x: sparse.csr_array, y: np.ndarray, block: np.ndarray) -> Model:
     """`block` numbers each column's block, and y the classes, both from 0."""
     onehot = np.eye(y.max() + 1)[y]
@@ -65,30 +71,32 @@ def fit_linear(x: sparse.csr_array, y: np.ndarray, block: np.ndarray) -> Model:
     strength = np.square(strength / max(strength.max(), 1e-30)) + 1e-3
     to_classes = (basis @ directions * np.sqrt(strength / strength.mean())).T
     to_intercepts = basis.T * 3 / np.sqrt(len(y))
+    truth = onehot.T.copy()
     scale, centre = np.sqrt(variance)[block, None], np.asarray(x.mean(axis=0), float)
 
     def unpack(free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Weights along the directions, which are one fewer than the classes, and intercepts."""
         free = free.reshape(-1, len(to_classes))
-        weights = scale * free[:-1] @ to_classes
-        intercepts = np.log(shares) + free[-1] @ to_intercepts - centre @ weights
-        return weights.astype(np.float32), intercepts
+        weights = scale * free[:-1]
+        return weights, np.log(shares) + free[-1] @ to_intercepts - centre @ weights @ to_classes
 
     def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
         weights, intercepts = unpack(free)
-        logs = log_softmax(x @ weights + intercepts, axis=1)
-        error = np.exp(logs) - onehot
-        slope = x.T @ error.astype(np.float32) - np.outer(centre, error.sum(axis=0))
+        # A row a class, since numpy sums across long rows much faster than along short ones.
+        logs = log_softmax(to_classes.T @ _product(x, weights.T) + intercepts[:, None], axis=0)
+        error = np.exp(logs) - truth
+        along = to_classes @ error
+        slope = _product(x.T, along).T - np.outer(centre, along.sum(axis=1))
         penalised = free[: -len(to_classes)]
-        gradient = np.r_[
-            (scale * slope @ to_classes.T).ravel() + penalised, to_intercepts @ error.sum(axis=0)
-        ]
-        return penalised @ penalised / 2 - (logs * onehot).sum(), gradient
+        gradient = np.r_[(scale * slope).ravel() + penalised, to_intercepts @ error.sum(axis=1)]
+        return penalised @ penalised / 2 - (logs * truth).sum(), gradient
 
     start = np.zeros((x.shape[1] + 1) * len(to_classes))
     found = minimize(
         loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 120, "ftol": 1e-5}
     )
-    return dict(zip(("weights", "intercepts"), unpack(found.x), strict=True))
+    weights, intercepts = unpack(found.x)
+    return {"weights": (weights @ to_classes).astype(np.float32), "intercepts": intercepts}
 
 
 def linear_scores(model: Model, x: sparse.csr_array) -> np.ndarray:

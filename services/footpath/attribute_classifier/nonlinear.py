@@ -12,6 +12,7 @@ from footpath.attribute_classifier.columns import most_filled
 from footpath.attribute_classifier.linear import Model
 
 _COLUMNS = 600
+_BINS = 24
 _NETWORKS, _UNITS, _EPOCHS = 3, 160, 4
 # Visitors times trees, over all classes.
 _TREE_WORK = 4_000_000
@@ -33,14 +34,15 @@ def fit_trees(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
         "max_depth": 5,
         "min_child_weight": 1,
         "lambda": 20,
+        "gamma": 1,
         "subsample": 0.7,
         "colsample_bytree": min(max(0.15, 8 / len(columns)), 1),
-        "max_bin": 48,
+        "max_bin": _BINS,
         "seed": seed,
         # Folds run side by side, and one thread gives the same sums on every machine.
         "nthread": 1,
     }
-    rows = xgboost.QuantileDMatrix(sparse.csr_matrix(x[:, columns]), y, max_bin=48, nthread=1)
+    rows = xgboost.QuantileDMatrix(sparse.csr_matrix(x[:, columns]), y, max_bin=_BINS, nthread=1)
     stored = xgboost.train(options, rows, rounds).save_raw("ubj")
     return {"columns": columns, "trees": np.frombuffer(stored, np.uint8)}
 

@@ -1,5 +1,7 @@
 """Fitting and judging each attribute's model, by whichever method the venue chose."""
 
+import threading
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_args
@@ -18,6 +20,7 @@ from footpath.shared.labels import Labels, cross_validate, labels_of
 from footpath.shared.messages import AnalysisSpec
 from footpath.shared.samples import Sample
 from footpath.shared.stays import attribute_names
+from footpath.shared.threads import map_threads, thread_count
 from footpath.shared.venue import ModelMethod
 
 NO_BETTER = "the model does not beat guessing"
@@ -54,19 +57,25 @@ def train_attributes(
 
     `path_scores` has the path service's held-out scores, by method and the attribute's number.
     """
-    method, evidence, models, report = spec.settings.model.method, None, {}, {}
-    for number, name in enumerate(attribute_names(sample.visitors)):
-        labels = labels_of(sample.visitors, name)
-        report[name] = _unscored(labels, method)
-        if labels.reason:
-            continue
-        evidence = evidence or Evidence.learn(sample, spec)
-        given = path_scores.get(method, {}).get(str(number))
-        models[str(number)], facts = _train(labels, evidence, method, given, spec)
+    method, labels = spec.settings.model.method, _labels(sample)
+    report = {name: _unscored(own, method) for name, own in labels.items()}
+    wanted = [(str(n), name) for n, name in enumerate(labels) if not labels[name].reason]
+    if not wanted:
+        return {}, report
+    evidence = Evidence.learn(sample, spec)
+    # Attributes overlap, so that no core idles, but only a model a core takes memory at once.
+    turns = threading.Semaphore(thread_count())
+
+    def train(number: str, name: str) -> Model:
+        given = path_scores.get(method, {}).get(number)
+        model, facts = _train(labels[name], evidence, method, given, spec, turns)
         report[name] |= facts
         if method == "svm" or not facts["reason"]:
-            report[name] |= _explain(labels, evidence, spec)
-    return {"space": vars(evidence.space), "models": models} if evidence else {}, report
+            report[name] |= _explain(labels[name], evidence, spec)
+        return model
+
+    models = map_threads(lambda attribute: (attribute[0], train(*attribute)), wanted)
+    return {"space": vars(evidence.space), "models": dict(models)}, report
 
 
 def compare_methods(
@@ -74,16 +83,19 @@ def compare_methods(
 ) -> dict[str, Any]:
     """Every method's scores, by attribute."""
     evidence, comparison = None, {}
-    for number, name in enumerate(attribute_names(sample.visitors)):
-        labels, found = labels_of(sample.visitors, name), {}
+    for number, (name, labels) in enumerate(_labels(sample).items()):
+        found = {}
         for method in () if labels.reason else get_args(ModelMethod):
             evidence = evidence or Evidence.learn(sample, spec)
-            _, facts = _train(
-                labels, evidence, method, path_scores.get(method, {}).get(str(number)), spec
-            )
+            given = path_scores.get(method, {}).get(str(number))
+            _, facts = _train(labels, evidence, method, given, spec, nullcontext())
             found[method] = {key: facts[key] for key in _SCORES}
         comparison[name] = found
     return comparison
+
+
+def _labels(sample: Sample) -> dict[str, Labels]:
+    return {name: labels_of(sample.visitors, name) for name in attribute_names(sample.visitors)}
 
 
 def _unscored(labels: Labels, method: str) -> dict[str, Any]:
@@ -105,16 +117,17 @@ def _train(
     method: str,
     path_scores: np.ndarray | None,
     spec: AnalysisSpec,
+    turns: AbstractContextManager[Any],
 ) -> tuple[Model, dict[str, Any]]:
     """The model and its scores. A path method was already cross-validated, as `path_scores`."""
 
     def fit(rows: np.ndarray, y: np.ndarray) -> Model:
-        if method == "svm":
-            truth = np.eye(y.max() + 1, dtype=bool)[y]
-            return fit_svm(evidence.counts[labels.rows[rows]], truth, spec.settings.model.weighting)
-        return fit_blend(
-            evidence.features[labels.rows[rows]], y, evidence.space.blocks, spec.settings.seed
-        )
+        own = labels.rows[rows]
+        with turns:
+            if method == "svm":
+                truth = np.eye(y.max() + 1, dtype=bool)[y]
+                return fit_svm(evidence.counts[own], truth, spec.settings.model.weighting)
+            return fit_blend(evidence.features[own], y, evidence.space.blocks, spec.settings.seed)
 
     def score(model: Model, rows: np.ndarray) -> np.ndarray:
         return evidence.scores(method, model, labels.rows[rows], spec)

@@ -1,7 +1,7 @@
 """Loops over each visitor's sightings. Times are microseconds; an unknown signal is NaN.
 
 `order[offsets[g]:offsets[g + 1]]` are the rows of group g. Kernels take a range of groups, so
-that threads can share the work.
+that threads can share the work. Long outputs come from numpy, which asks for huge pages.
 """
 
 import numpy as np
@@ -18,9 +18,9 @@ _UNKNOWN_DB = 22.5
 
 
 @njit(cache=True, nogil=True)
-def number_hashes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Number the distinct hashes as they appear: (each row's number, each number's first row)."""
-    numbers, firsts = np.empty(len(hashes), np.uint32), np.empty(len(hashes), np.uint32)
+def number_hashes(hashes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Fill `numbers`, which count the distinct hashes as they appear. Returns each's first row."""
+    firsts = np.empty(len(hashes), np.uint32)
     size, row, count = 1024, 0, 0
     while row < len(hashes):
         # Open addressing. When the table gets crowded, start again with a larger one.
@@ -36,23 +36,22 @@ def number_hashes(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 count += 1
             numbers[row] = known[slot] - 1
             row += 1
-    return numbers, firsts[:count].copy()
+    return firsts[:count].copy()
 
 
 @njit(cache=True, nogil=True)
-def group_rows(group: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
-    """A stable counting sort: (order, offsets)."""
+def group_rows(group: np.ndarray, groups: int, order: np.ndarray) -> np.ndarray:
+    """Fill `order` by a stable counting sort. Returns the offsets."""
     offsets = np.zeros(groups + 1, np.int64)
     for g in group:
         offsets[g + 1] += 1
     for g in range(groups):
         offsets[g + 1] += offsets[g]
     free = offsets.copy()
-    order = np.empty(len(group), np.uint32)
     for row in range(len(group)):
         order[free[group[row]]] = row
         free[group[row]] += 1
-    return order, offsets
+    return offsets
 
 
 @njit(cache=True, nogil=True)

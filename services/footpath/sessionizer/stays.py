@@ -24,7 +24,8 @@ def as_array(column: pl.Series, dtype: type) -> np.ndarray:
 
 def number_values(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
     """(codes, distinct), where distinct[codes] is the column. Values are told apart by hash."""
-    codes, firsts = _kernels.number_hashes(as_array(column.hash(), np.uint64))
+    codes = np.empty(len(column), np.uint32)
+    firsts = _kernels.number_hashes(as_array(column.hash(), np.uint64), codes)
     return codes, column.gather(firsts)
 
 
@@ -38,7 +39,8 @@ def _ranges(offsets: np.ndarray) -> list[tuple[int, np.ndarray]]:
 
 def in_time_order(group: np.ndarray, time_us: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(order, offsets) of the rows by group and then by time."""
-    order, offsets = _kernels.group_rows(group, int(group.max(initial=0)) + 1)
+    order = np.empty(len(group), np.uint32)
+    offsets = _kernels.group_rows(group, int(group.max(initial=0)) + 1, order)
     if (time_us[1:] < time_us[:-1]).any():
         map_threads(lambda run: _kernels.sort_groups(order, run[1], time_us), _ranges(offsets))
     return order, offsets
