@@ -7,7 +7,17 @@ import psutil
 
 from tests.benchmarks.measure import missed
 
-NAMES = ["patterns", "paths", "accuracy", "stays", "serving", "scale", "whole_job", "features"]
+NAMES = [
+    "patterns",
+    "paths",
+    "accuracy",
+    "stays",
+    "serving",
+    "scale",
+    "whole_job",
+    "features",
+    "shapes",
+]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

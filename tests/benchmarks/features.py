@@ -1,203 +1,167 @@
-"""Every feature through each of its interfaces, at three sizes and on awkward shapes of data."""
+"""Every feature through each of its interfaces, at three sizes. The sightings are simulated."""
 
 import gc
-import subprocess
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import psutil
 
-from footpath.attribute_classifier import AttributeClassifier
-from footpath.path_gender import FuzzyCMedoids
+from footpath.attribute_classifier import AttributeClassifier, rank_sensors
+from footpath.path_gender import FuzzyCMedoids, PathClassifier, memberships
 from footpath.sessionizer import sessionize
 from footpath.simulator import simulate
 from footpath.tensor_factorization import factorize
-from tests.benchmarks.measure import target, watching
+from tests.benchmarks.measure import measured, measured_command, show_growth
 from tests.support.browser import browser_page, sign_in
-from tests.support.deployment import FOOTPATH, Deployment, environment
+from tests.support.deployment import Deployment
 from tests.support.patterns import tensor_and_planted
-from tests.support.venues import (
-    T0,
-    analyse,
-    csv,
-    fetch,
-    follow,
-    load,
-    log_of,
-    reference,
-    run_arguments,
-)
+from tests.support.venues import analyse, csv, fetch, load, run_arguments, settle
 
-SIZES = {"10,000": 30, "1 million": 3100, "10 million": 31_000}
-FILES = ("predictions.csv", "stays.csv", "visits.csv", "report.html")
+# Each leaves some 310 sightings.
+VISITORS = (32, 3200, 32_000)
+FILES = ("predictions.csv", "stays.csv", "visits.csv", "report.json", "report.html")
+AUDIENCE = {"categories": ["Books"], "control_share": 0.1}
+
+
+def shoppers_only(mall):
+    """Fixed devices would make up most of a small log."""
+    return mall.sightings.join(mall.people, "device", "semi", maintain_order="left").rechunk()
 
 
 def in_python(mall):
-    sightings, (x, _) = mall.sightings, tensor_and_planted(mall)
-    paths = (
-        mall.stays.group_by("visit", maintain_order=True)
-        .agg(pl.col("store") % 11)["store"]
-        .to_list()
+    sightings, (x, _) = shoppers_only(mall), tensor_and_planted(mall)
+    visits = mall.stays.group_by("visit", maintain_order=True).agg(
+        pl.first("person"), pl.col("store") % 11
     )
-    counts = x.sum(axis=2)
-    yield "sessionize", lambda: sessionize(sightings)
-    yield "factorize", lambda: factorize(x)
-    yield "FuzzyCMedoids", lambda: FuzzyCMedoids(8).fit(paths)
-    yield (
-        "AttributeClassifier",
-        lambda: AttributeClassifier().fit(counts, mall.truth["gender"].to_numpy()),
-    )
+    paths, person = visits["store"].to_list(), visits["person"].to_numpy()
+    counts, gender = x.sum(axis=2), mall.truth["gender"].to_numpy()
+    return {
+        "sessionize": lambda: sessionize(sightings),
+        "factorize": lambda: factorize(x),
+        "FuzzyCMedoids": lambda: FuzzyCMedoids(8).fit(paths),
+        "memberships": lambda: memberships(paths, paths[:8]),
+        "PathClassifier": lambda: PathClassifier().fit(paths, gender[person], person),
+        "rank_sensors": lambda: rank_sensors(counts),
+        "AttributeClassifier": lambda: AttributeClassifier().fit(counts, gender),
+    }
 
 
-def over_http(venue, mall, folder, page):
-    customer = mall.people["customer_id"][0]
+def read_feed(page_after):
+    page = page_after(None)
+    while page["has_more"]:
+        page = page_after(page["next_cursor"])
+
+
+def loading(venue, folder):
     venue.configure({"timezone": "UTC"})
-    yield (
-        "places and people",
-        lambda: (venue.put_places(folder / "places.csv"), venue.put_people(folder / "people.csv")),
-    )
-    yield "upload", lambda: venue.wait_until_read(venue.upload(folder / "sightings.csv"))
-    yield "job", lambda: analyse(venue)
-    for name in FILES:
-        yield name, lambda name=name: fetch(venue, f"/results/{name}")
-    yield "whole feed", lambda: follow(venue, {})
-    yield (
-        "audience and its export",
-        lambda: (
-            venue.save_audience("a", {"categories": ["Books"], "control_share": 0.1}),
-            fetch(venue, "/audiences/a/members.csv"),
+    return {
+        "places": lambda: venue.put_places(folder / "places.csv"),
+        "people": lambda: venue.put_people(folder / "people.csv"),
+        "upload": lambda: venue.wait_until_read(venue.upload(folder / "sightings.csv")),
+        "job": lambda: analyse(venue),
+    }
+
+
+def reading(venue, ids):
+    return {
+        **{name: lambda name=name: fetch(venue, f"/results/{name}") for name in FILES},
+        "whole feed": lambda: read_feed(
+            lambda at: venue.call("GET", f"/predictions?cursor={at or ''}")
         ),
-    )
-    yield (
-        "dashboard results page",
-        lambda: (
-            page.goto(f"{venue.client.http.base_url}{venue.path[3:]}/results"),
-            page.wait_for_selector("[data-drawn]"),
-        ),
-    )
-    yield "customer export", lambda: fetch(venue, f"/customer-exports/{customer}")
-    yield "erasure", lambda: venue.erase(customer)
+        "whole feed, by the client": lambda: read_feed(lambda at: vars(venue.changes(at))),
+        "one customer": lambda: venue.customer(ids[0]),
+        "30 customers": lambda: venue.customers(ids[:30]),
+        "saving an audience": lambda: venue.save_audience("a", AUDIENCE),
+        "audience export": lambda: fetch(venue, "/audiences/a/members.csv"),
+        "uplift": lambda: fetch(venue, "/audiences/a/uplift?since=2026-03-16"),
+        "customer export": lambda: fetch(venue, f"/customer-exports/{ids[0]}"),
+    }
 
 
-def run_command(arguments, folder):
-    command = psutil.Popen(
-        [FOOTPATH, "run", *arguments, "--out", folder / "out"],
-        env=environment(),
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-    )
-    processes = [command]
-    with watching(processes) as used:
-        command.stderr.readline()
-        processes += command.children(recursive=True)
-        assert command.wait() == 0
-    return used
+def on_the_dashboard(venue, page, customer_id):
+    def visit(tab, ready):
+        page.goto(f"{venue.client.http.base_url}{venue.path[3:]}/{tab}")
+        page.wait_for_selector(ready)
+
+    def look_up():
+        visit("customers", "[name=customer]")
+        page.fill("[name=customer]", customer_id)
+        page.press("[name=customer]", "Enter")
+        page.wait_for_selector("#customer dd")
+
+    return {
+        "data": lambda: visit("data", "table"),
+        "results": lambda: visit("results", "[data-drawn]"),
+        "audiences": lambda: visit("audiences", "#size:not(:empty)"),
+        "finding a customer": look_up,
+    }
 
 
-def awkward():
-    n, rng = 1_000_000, np.random.default_rng(0)
-    for name, stores in (("3 places", 3), ("2,000 places", 2000)):
-        yield name, lambda venue, mall=simulate(3100, stores=stores): load(venue, mall)  # noqa: B008
-    log = pl.DataFrame(
+def changing(deployment, venue, mall):
+    later = shoppers_only(mall).tail(1000).with_columns(pl.col("time") + 86_400)
+    raddecs = [
         {
-            "sensor": np.arange(n) // 40 % 50,
-            "time": T0 + 3 * np.arange(n),
-            "rssi": rng.integers(-90, -40, n),
+            "transmitterId": device,
+            "timestamp": time * 1000,
+            "rssiSignature": [{"receiverId": sensor, "rssi": rssi}],
         }
-    )
-    yield (
-        "one device, a million sightings",
-        lambda venue: (
-            venue.put_people(b"device\none"),
-            venue.upload(csv(log.with_columns(device=pl.lit("one")))),
+        for device, sensor, time, rssi in later.rows()
+    ]
+    venue.call("PUT", "/feeds/raddec", json={"secret": "for-the-benchmark"})
+    secret, uploads = {"Authorization": "Bearer for-the-benchmark"}, []
+
+    def score_fresh():
+        uploads.append(venue.wait_until_read(venue.upload(csv(later))))
+        settle(deployment)
+
+    return {
+        "1,000 new sightings, scored": score_fresh,
+        "a push of 1,000 sightings": lambda: venue.call(
+            "POST", "/feeds/raddec", json=raddecs, headers=secret
         ),
-    )
-    yield (
-        "a million devices, one each",
-        lambda venue: venue.upload(csv(log.with_columns(device=np.arange(n), dwell=90))),
-    )
-    mall = simulate(3100)
-    many = mall.people.select(
-        "device",
-        "customer_id",
-        *(pl.col(("gender", "age")[k % 2]).alias(f"a{k}") for k in range(20)),
-    )
-    yield "20 attributes", lambda venue: load(venue, mall).put_people(csv(many))
-    yield (
-        "a thousand small uploads",
-        lambda venue: [
-            venue.upload(log_of((f"d{k}", "A", k, k + 99)), f"{k}.csv") for k in range(1000)
-        ],
-    )
+        "withdrawing an upload": lambda: venue.call("DELETE", f"/uploads/{uploads[0].id}"),
+        "erasure": lambda: venue.erase(mall.people["customer_id"][0]),
+        "deleting the venue": lambda: venue.call("DELETE"),
+    }
 
 
-def measured(function, processes, repeats=3):
-    runs = []
-    for _ in range(repeats):
-        with watching(processes) as used:
-            function()
-        runs.append(used)
-    return min(runs, key=lambda run: run.seconds)
+def measure_all(deployment, page, mall, folder):
+    """(name, measurement) for each feature."""
+    venue, ids = deployment.client().venue("mall"), mall.people["customer_id"].to_list()
+    stack = deployment.processes["serve"].family()
+    for interface, features, processes, repeats in (
+        ("Python", lambda: in_python(mall), [psutil.Process()], 5),
+        ("HTTP", lambda: loading(venue, folder), stack, 1),
+        ("HTTP", lambda: reading(venue, ids), stack, 5),
+        ("Dashboard", lambda: on_the_dashboard(venue, page, ids[0]), stack, 3),
+        ("HTTP", lambda: changing(deployment, venue, mall), stack, 1),
+    ):
+        for name, function in features().items():
+            # The collector would otherwise walk the benchmark's own inputs.
+            gc.freeze()
+            yield f"{interface}: {name}", measured(function, processes, repeats)
+    out = ["--out", folder / "out"]
+    yield "Command: simulate", measured_command("simulate", "--visitors", mall.truth.height, *out)
+    yield "Command: run", measured_command("run", *run_arguments(folder), *out)
+    yield "Command: compare", measured_command("compare", *run_arguments(folder))
 
 
 def main():
-    table = {}
-    gc.freeze()
+    table, sizes = defaultdict(list), []
     with (
         Deployment() as deployment,
         browser_page(deployment.url) as page,
         tempfile.TemporaryDirectory() as scratch,
     ):
         sign_in(page, deployment.serve())
-        stack, folder = deployment.processes["serve"].family(), Path(scratch)
         analyse(load(deployment.client().venue("warm"), simulate(300)))
-        for _, warm_up in in_python(simulate(30)):
-            warm_up()
-        for visitors in SIZES.values():
-            (mall := simulate(visitors, seed=29)).write(folder)
-            for name, function in in_python(mall):
-                table.setdefault(f"Python: {name}", []).append(
-                    measured(function, [psutil.Process()])
-                )
-            for name, function in over_http(
-                deployment.client().venue(f"v{visitors}"), mall, folder, page
-            ):
-                table.setdefault(f"HTTP: {name}", []).append(
-                    measured(function, stack, 1 if name in ("upload", "job", "erasure") else 3)
-                )
-            table.setdefault("Command: run", []).append(run_command(run_arguments(folder), folder))
-
-        print(f"Seconds (MiB of the largest process) at {', '.join(SIZES)} sightings")
-        for name, row in sorted(
-            table.items(), key=lambda item: -item[1][2].seconds / item[1][1].seconds
-        ):
-            print(
-                f"  {name:34}" + "".join(f"{used.seconds:8.2f} ({used.mib:4.0f})" for used in row),
-                flush=True,
-            )
-        target(
-            "worst growth in time for ten times the input",
-            max(row[2].seconds / row[1].seconds for row in table.values()),
-            "<=",
-            12,
-        )
-        target(
-            "worst growth in memory",
-            max(row[2].mib / row[1].mib for row in table.values()),
-            "<=",
-            12,
-        )
-
-        for number, (name, fill) in enumerate(awkward()):
-            (venue := deployment.client().venue(f"awkward{number}")).configure()
-            with watching(stack) as used:
-                fill(venue)
-                analyse(venue)
-                for file in FILES:
-                    fetch(venue, f"/results/{file}")
-            print(f"  {name}: {used.seconds:.1f} s, {used.mib:.0f} MiB", flush=True)
-        for name, log in (("nantes-diaries", "sightings.csv"), ("zoyi-store", "wifi_sessions.tsv")):
-            used = run_command(run_arguments(reference("data", name), log), folder)
-            print(f"  footpath run on {name}: {used.seconds:.1f} s, {used.mib:.0f} MiB")
+        for visitors in VISITORS:
+            (mall := simulate(visitors, seed=29)).write(folder := Path(scratch))
+            (sightings := shoppers_only(mall)).write_csv(folder / "sightings.csv")
+            sizes.append(f"{sightings.height:,}")
+            for name, used in measure_all(deployment, page, mall, folder):
+                table[name].append(used)
+    print(f"Seconds (MiB of the largest process) at {', '.join(sizes)} sightings")
+    show_growth(table)

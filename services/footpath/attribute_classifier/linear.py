@@ -38,13 +38,12 @@ def _priors(
     variance, noise = start, 0.8
     for _ in range(_ROUNDS):
         precision = noise / variance[block] + jitter
-        root = linalg.cholesky(
-            gram + np.diag(precision), lower=True, overwrite_a=True, check_finite=False
-        )
-        inverse_root, _ = linalg.lapack.dtrtri(root, lower=1, overwrite_c=1)
-        weights = inverse_root.T @ (inverse_root @ moments)
+        # numpy's, because scipy's holds the GIL.
+        root = np.linalg.cholesky(gram + np.diag(precision))
+        inverse_root, _ = linalg.lapack.dtrtri(root.T, overwrite_c=1)
+        weights = inverse_root @ (inverse_root.T @ moments)
         used = np.bincount(
-            block, 1 - precision * np.einsum("ij,ij->j", inverse_root, inverse_root), blocks
+            block, 1 - precision * np.einsum("ij,ij->i", inverse_root, inverse_root), blocks
         )
         size = np.bincount(block, np.square(weights).mean(axis=1), blocks)
         variance = (size + _INERTIA * start) / (np.maximum(used, 0) + _INERTIA)

@@ -139,9 +139,9 @@ class VenueClient:
         return Job(**self.call("POST", "/jobs", params={"compare": compare}, headers=headers))
 
     def changes(self, cursor: str | None = None, limit: int = 1000) -> Changes:
-        return Changes(
-            **self.call("GET", "/predictions", params=_given(cursor=cursor, limit=limit))
-        )
+        query = _given(cursor=cursor, limit=limit)
+        with self.client.stream("GET", f"{self.path}/predictions", params=query) as response:
+            return Changes.model_validate_json(response.read())
 
     def customer(self, customer_id: str) -> Customer:
         return Customer(**self.call("GET", f"/customers/{_segment(customer_id)}"))

@@ -1,8 +1,8 @@
 """Levenshtein distance over whole categories, and the fuzzy memberships that follow from it."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -42,12 +42,14 @@ class Distinct:
         if isinstance(paths, str):
             raise InputError("Give a list of paths, not one string.")
         given = paths.to_list() if hasattr(paths, "to_list") else list(paths)
-        keys = [path if isinstance(path, str) else tuple(path) for path in given]
-        position = {key: n for n, (key, _) in enumerate(Counter(keys).most_common())}
-        which = np.fromiter(map(position.__getitem__, keys), np.int64, len(keys))
-        examples = np.empty(len(position), np.int64)
-        examples[which] = np.arange(len(which))
-        return cls([given[example] for example in examples.tolist()], which)
+        seen: dict[Hashable, int] = {}
+        keys = (path if isinstance(path, str) else tuple(path) for path in given)
+        # Each path's first row. Repeats' keys are dropped at once, which spares the collector.
+        first = np.fromiter(map(seen.setdefault, keys, count()), np.int64, len(given))
+        examples = np.argsort(-np.bincount(first), kind="stable")[: len(seen)]
+        position = np.empty(len(given), np.int64)
+        position[examples] = np.arange(len(examples))
+        return cls([given[example] for example in examples.tolist()], position[first])
 
     def weights(self, given: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.which, given, len(self.paths)).astype(float)

@@ -40,6 +40,14 @@ def number_hashes(hashes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
+def renumber(numbers: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """`new[numbers]` in place, which spares numpy's two long copies."""
+    for row in range(len(numbers)):
+        numbers[row] = new[numbers[row]]
+    return numbers
+
+
+@njit(cache=True, nogil=True)
 def group_rows(group: np.ndarray, groups: int, order: np.ndarray) -> np.ndarray:
     """Fill `order` by a stable counting sort. Returns the offsets."""
     offsets = np.zeros(groups + 1, np.int64)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from footpath.sessionizer._kernels import renumber
 from footpath.sessionizer.clock import to_instants
-from footpath.sessionizer.stays import find_stays, number_values, signal_dbm
+from footpath.sessionizer.stays import as_array, find_stays, number_values, signal_dbm
 from footpath.shared.errors import InputError, validated
 from footpath.shared.identifiers import canonical
 from footpath.shared.messages import IngestSummary
@@ -67,18 +68,16 @@ def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
 def _number_devices(ids: pl.Series) -> tuple[np.ndarray, pl.Series]:
     """Each row's position among the devices, which are sorted and have one spelling each."""
     codes, distinct = number_values(ids)
-    spelled = (
-        as_written(distinct).to_frame("id").select(pl.min("id").over(canonical(pl.col("id"))))["id"]
-    )
-    return (spelled.rank("dense") - 1).to_numpy().take(codes), spelled.unique().sort()
+    texts = as_written(distinct).to_frame("id")
+    spelled = texts.select(pl.min("id").over(canonical(pl.col("id")))).to_series()
+    return renumber(codes, as_array(spelled.rank("dense") - 1, np.int32)), spelled.unique().sort()
 
 
 def _number_places(sensors: pl.Series) -> tuple[np.ndarray, pl.Series]:
     codes, distinct = number_values(sensors)
     places = Places.one_for_each(names := as_written(distinct).to_list())
-    return places.locate(names).astype(np.uint32).take(codes), pl.Series(
-        places.names, dtype=pl.String
-    )
+    place = renumber(codes, as_array(pl.Series(places.locate(names)), np.int32))
+    return place, pl.Series(places.names, dtype=pl.String)
 
 
 def _check(sightings: pl.DataFrame) -> None:
