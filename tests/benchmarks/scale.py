@@ -81,7 +81,7 @@ def more_data():
                 job = venue.client.wait(venue.start_job())
             counts = venue.call("GET", "/results/report.json")["counts"]
             seconds[count] = used.seconds
-            stages = ", ".join(f"{stage.name} {stage.seconds:.0f}" for stage in job.stages)
+            stages = ", ".join(f"{stage.name} {stage.seconds:.1f}" for stage in job.stages)
             print(
                 f"{counts['rows_read']:,} sightings of {counts['visitors']:,} visitors: {used.seconds:.0f} s, {used.mib:.0f} MiB; task seconds: {stages}"
             )

@@ -25,6 +25,14 @@ def test_empty_shards_and_strangers_fresh_scores(sharded):
     assert table(venue, "predictions")["visits"].to_list() == [2, 0, 1]
 
 
+def test_many_customers_with_few_sightings_are_still_spread_over_shards(sharded):
+    venue = sharded.client().venue("listed")
+    venue.configure()
+    venue.put_people(b"device\na\nb\nc\nd")
+    venue.upload(log_of(("a", "A", 0, 1)))
+    assert venue.client.wait(venue.start_job()).stages[1].total >= 5
+
+
 def test_a_bad_row_in_a_later_piece_is_named_by_its_line(sharded):
     venue = sharded.client().venue("lines")
     venue.configure()

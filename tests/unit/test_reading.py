@@ -217,6 +217,15 @@ def test_private_columns_are_dropped_unless_chosen():
     assert people(content, ["religion"])[0].select("^stated:.*$").columns == ["stated:religion"]
 
 
+@pytest.mark.parametrize(
+    ("header", "is_kept"),
+    [("Santé", False), ("Straße", False), ("religión", False), ("Gênero", True), ("Alter", True)],
+)
+def test_private_columns_are_known_in_other_languages(header, is_kept):
+    rows, _ = people(f"device,{header}\na,x\nb,y".encode())
+    assert (f"stated:{header.lower()}" in rows) == is_kept
+
+
 def test_a_pseudonym_is_the_start_of_a_standard_hmac():
     digest = hmac.digest(
         hmac.digest(b"secret", b"venue", "sha256"), b"device:00005e005301", "sha256"

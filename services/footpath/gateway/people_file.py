@@ -1,5 +1,6 @@
 """Reading a people file into pseudonyms and stated attributes."""
 
+import fnmatch
 import re
 import unicodedata
 
@@ -19,15 +20,26 @@ _NAMES = {
     "loyalty_id user_id person_id employee_id id",
     "device": DEVICE_NAMES,
 }
-# Whole words, or stems where they end in *.
+# Whole words without accents, or stems where they end in *: English, then French, German, Spanish,
+# Italian, Portuguese and Dutch.
 _PRIVATE_WORDS = {
-    "it may identify people": "name names firstname lastname surname forename fullname username "
-    "nickname nom prenom vorname nachname email* mail phone* telephone tel mobile fax address* "
-    "adresse street postcode zip zipcode dob birth* ssn passport iban mac imei ip note notes "
-    "comment*",
-    "it is about health, religion, ethnicity, politics or sexuality": "health* medic* diagnos* "
-    "disab* disease* illness* pregnan* allerg* diabet* hiv religio* faith church ethnic* race "
-    "racial caste politic* vote* voting union sexual* orientation lgbt* gay transgender",
+    "it may identify people": """
+        name names firstname lastname surname forename fullname username nickname email* mail
+        phone* telephone tel mobile fax address* street postcode zip zipcode dob birth* ssn
+        passport iban mac imei ip note notes comment*
+        nom prenom courriel adres* postal naissance vorname nachname telefo* strasse plz geburts*
+        apellido* correo direccion nacimiento nome cognome indirizzo nascita sobrenome endereco
+        nascimento naam voornaam achternaam geboorte*
+    """,
+    "it is about health, religion, ethnicity, politics or sexuality": """
+        health* medic* diagnos* disab* disease* illness* pregnan* allerg* diabet* hiv religi* faith
+        church ethni* race racial caste politi* vote* voting union sexual* orientation lgbt* gay
+        transgender
+        sante maladie* handicap* grossesse enceinte confession syndica* sexuel* gesundheit* krank*
+        behinder* schwanger* konfession partei* gewerkschaft* salud enfermedad* discapacidad*
+        embaraz* alergi* etni* raza sindica* salute malatti* gravid* razza sessual* saude doenca*
+        deficiencia raca gezondheid* ziekte* zwanger* geloof vakbond seksue*
+    """,
 }
 _PRIVATE_CELL = r"^\S+@\S+\.\w+$|^(?:[0-9A-Fa-f]{2}[:-]){5}[0-9A-Fa-f]{2}$|^\+?(?:\d[ ()-]*){9,}$"
 _OUTPUT_NAMES = r"visits|pattern|customer_id|(?:predicted|p)_.*"
@@ -111,12 +123,11 @@ def _unusable(name: str) -> str | None:
 
 
 def _private(header: str, cells: pl.Series) -> str | None:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()
-    words = " ".join(
-        re.findall("[a-z]+", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", spaced)))
-    )
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).casefold()
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", spaced))
+    words = re.findall("[a-z]+", bare)
     for reason, known in _PRIVATE_WORDS.items():
-        if re.search(rf"\b(?:{known.replace(' ', '|').replace('*', '[a-z]*')})\b", words):
+        if any(fnmatch.filter(words, pattern) for pattern in known.split()):
             return reason
     filled = cells.drop_nulls()
     is_number = filled.str.contains(r"^-?\d{1,6}(?:[.,]\d+)?$").sum() > 0.9 * len(filled)

@@ -79,7 +79,7 @@ def _count_shards(runtime: Runtime, venue: Row, sightings: int, people: int) -> 
     if sightings * _VISITOR_WEIGHT > limit:
         # Pseudonyms are spread evenly, so a narrow range of them tells how many there are.
         some = read_sightings(runtime, venue.id, in_shard(0, _RANGES))["device"]
-        people = max(people, some.n_unique() * _RANGES)
+        people = max(people, min(some.n_unique() * _RANGES, sightings))
     return max(math.ceil(max(sightings, people * _VISITOR_WEIGHT) / limit), 1)
 
 
