@@ -153,10 +153,8 @@ def _blocks(
     pieces = split_by_hour(stays, zone)
     stay, hour, length_us = (column.to_numpy() for column in pieces)
     yield "hours", summed(hour, length_us / HOUR_US, row[stay]).log1p()
-    yield (
-        "category and hour",
-        summed(category[stay] * 12 + hour // 2, length_us / HOUR_US, row[stay]).log1p(),
-    )
+    two_hours = category[stay] * 12 + hour // 2
+    yield "category and hour", summed(two_hours, length_us / HOUR_US, row[stay]).log1p()
     yield "arrivals by hour", summed(clock.astype(int)).log1p()
     yield "weekdays", summed((wall // DAY_US % 7)[first], rows=row[first]).log1p()
     # People who come at the same moment tend to be alike: companions, a coach party, an event.
@@ -189,10 +187,6 @@ def _blocks(
     ]
     yield "habits", sparse.csr_array(np.column_stack(habits))
     yield "dates", sparse.csr_array((total(wall / DAY_US) * each_stay)[:, None])
-    yield (
-        "patterns",
-        sparse.csr_array(
-            np.c_[visitors.mixes, visitors.mixes * (count * damping)[:, None] / 3].round(3)
-        ),
-    )
+    weighed = visitors.mixes * (count * damping)[:, None] / 3
+    yield "patterns", sparse.csr_array(np.c_[visitors.mixes, weighed].round(3))
     yield "paths", sparse.csr_array(visitors.likeness)

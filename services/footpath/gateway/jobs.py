@@ -1,4 +1,4 @@
-"""Starting, watching and ending jobs."""
+"""Starting and ending jobs."""
 
 import time
 from collections.abc import Sequence
@@ -7,14 +7,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from footpath.gateway.job_status import find_job
 from footpath.gateway.pipeline.wake import wake
 from footpath.gateway.venues import lock_venue
 from footpath.shared.database import Database, Row, new_id
-from footpath.shared.errors import ConflictError, InputError, NotFoundError
+from footpath.shared.errors import ConflictError, InputError
 from footpath.shared.messages import AnalysisRequest
-from footpath.shared.schemas import Job, Stage, Status
-from footpath.shared.services import SERVICES, service_of
-from footpath.shared.tables import jobs, tasks, uploads, venues
+from footpath.shared.schemas import Job, Status
+from footpath.shared.services import service_of
+from footpath.shared.tables import jobs, tasks, uploads
 from footpath.shared.work import ACTIVE
 
 FIRST_STEP = "start"
@@ -73,11 +74,8 @@ def reanalyse(connection: sa.Connection, venue: Row) -> None:
     """Have a job replace results that hold what they may no longer. The venue must be locked."""
     active = active_analyses(venue.id)
     has_results = venue.result_job_id or connection.execute(active).first()
-    publishes = ~jobs.c.request["compare"].as_boolean()
-    if (
-        has_results
-        and not connection.execute(active.filter_by(status="queued").where(publishes)).first()
-    ):
+    waiting = active.filter_by(status="queued").where(~jobs.c.request["compare"].as_boolean())
+    if has_results and not connection.execute(waiting).first():
         add_analysis(connection, venue.id)
 
 
@@ -91,11 +89,8 @@ def start_analysis(
         first = connection.execute(repeated).first() if idempotency_key else None
         if first and first.request["compare"] != compare:
             raise InputError("This Idempotency-Key was used for a different request.")
-        job_id = (
-            first.id
-            if first
-            else add_analysis(connection, venue.id, compare, idempotency_key=idempotency_key)
-        )
+        more = {"idempotency_key": idempotency_key}
+        job_id = first.id if first else add_analysis(connection, venue.id, compare, **more)
     wake.set()
     return find_job(database, job_id, None)
 
@@ -105,9 +100,8 @@ def end_job(
 ) -> bool:
     """End a job and drop its unfinished tasks. False if it had already ended."""
     active = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE))
-    if not connection.execute(
-        active.values(status=status, error=error, finished_at=time.time())
-    ).rowcount:
+    ending = active.values(status=status, error=error, finished_at=time.time())
+    if not connection.execute(ending).rowcount:
         return False
     unfinished = tasks.update().where(
         tasks.c.job_id == job_id, tasks.c.status.not_in(("done", "failed"))
@@ -124,47 +118,3 @@ def cancel_job(database: Database, job_id: str, only_venue: str | None) -> Job:
     if job.status != "cancelled":
         raise ConflictError(f"The job has already {job.status}.")
     return job
-
-
-def _analyses(venue: str | None) -> sa.Select:
-    columns = [column for column in jobs.c if column.name != "spec"]
-    query = sa.select(*columns, venues.c.name.label("venue")).join(venues)
-    return query.where(jobs.c.kind == "analysis", *[venues.c.name == venue] if venue else [])
-
-
-def find_job(database: Database, job_id: str, only_venue: str | None) -> Job:
-    if job := database.first(_analyses(only_venue).where(jobs.c.id == job_id)):
-        return _describe(database, job)
-    raise NotFoundError(f"There is no job {job_id!r}.")
-
-
-def list_jobs(database: Database, venue: str, before: str | None, limit: int) -> list[Job]:
-    query = _analyses(venue).where(*[jobs.c.id < before] if before else [])
-    found = database.all(query.order_by(jobs.c.id.desc()).limit(limit))
-    return [_describe(database, job) for job in found]
-
-
-def _describe(database: Database, job: Row) -> Job:
-    # The ingest stage is the uploads that the job had to wait for.
-    owners = [job.id, *job.request["waits_for"][:10_000]]
-    columns = (tasks.c.service, tasks.c.status, tasks.c.started_at, tasks.c.finished_at)
-    found = database.all(sa.select(*columns).where(tasks.c.job_id.in_(owners)))
-    stages = [_stage(job, name, [t for t in found if t.service == name]) for name in SERVICES]
-    shares = [
-        stage.done / stage.total if stage.total else stage.status == "succeeded" for stage in stages
-    ]
-    progress = 1 if job.status == "succeeded" else min(sum(shares) / len(shares), 0.95)
-    return Job(**job._mapping, stages=stages, progress=round(progress, 3))
-
-
-def _stage(job: Row, name: str, own: Sequence[Row]) -> Stage:
-    done = [task for task in own if task.status == "done"]
-    status: Status = "running" if any(task.started_at for task in own) else "queued"
-    if any(task.status == "failed" for task in own):
-        status = "failed"
-    elif len(done) == len(own) and (own or job.status == "succeeded" or name == "ingest"):
-        status = "succeeded"
-    elif job.status not in ACTIVE:
-        status = "cancelled"
-    seconds = round(sum(task.finished_at - task.started_at for task in done), 3)
-    return Stage(name=name, status=status, done=len(done), total=len(own), seconds=seconds)

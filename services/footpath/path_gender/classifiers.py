@@ -106,9 +106,8 @@ class MedoidClassifier(PathEstimator):
         self.paths_, self.weights_ = [], np.eye(counts.shape[1])
         for own in counts.T:
             paths = [distinct.paths[i] for i in np.flatnonzero(own)]
-            self.paths_ += (
-                KMedoids(1, self.random_state).fit(paths, sample_weight=own[own > 0]).medoids_
-            )
+            search = KMedoids(1, self.random_state)
+            self.paths_ += search.fit(paths, sample_weight=own[own > 0]).medoids_
 
     def _score(self, distinct: Distinct) -> np.ndarray:
         return fuzzy_shares(distinct.distances(self.paths_), 1 if self.crisp else self.m)

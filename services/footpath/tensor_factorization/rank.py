@@ -34,18 +34,13 @@ def choose_rank(cells: Cells, masks: Masks, seed: int, visits: tuple[Cells, Cell
     def fitted(rank: int) -> Fit:
         return search(others, rank, masks, seed)
 
-    if (
-        visits
-        and len(returning := judges[(visits[0].sizes * visits[1].sizes)[judges] > 0])
-        >= _LEAST_RETURNING
-    ):
+    returning = judges[(visits[0].sizes * visits[1].sizes)[judges] > 0] if visits else judges[:0]
+    if visits and len(returning) >= _LEAST_RETURNING:
         a, b = (half.of_visitors(returning) for half in visits)
 
         def across(rank: int) -> float:
-            return (
-                _likelihood(fitted(rank), a, b, _SHRINKAGE)
-                + _likelihood(fitted(rank), b, a, _SHRINKAGE)
-            ) / 2
+            fit = fitted(rank)
+            return (_likelihood(fit, a, b, _SHRINKAGE) + _likelihood(fit, b, a, _SHRINKAGE)) / 2
 
         if (rank := _climb(across, least, _GAIN_ACROSS_VISITS)) > 1:
             return rank

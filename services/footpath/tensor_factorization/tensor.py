@@ -13,9 +13,8 @@ _LEAST_US = 1_000_000
 def hours_stayed(stays: pl.DataFrame, visitors: int, places: int, zone: str) -> coo_array:
     pieces = split_by_hour(stays, zone)
     stay, hour = pieces["stay"].to_numpy(), pieces["hour"].to_numpy()
-    key = (stays["row"].to_numpy().astype(np.int64) * places + stays["place"].to_numpy())[
-        stay
-    ] * 24 + hour
+    row, place = stays["row"].to_numpy().astype(np.int64), stays["place"].to_numpy()
+    key = (row * places + place)[stay] * 24 + hour
     order = np.argsort(key, kind="stable")
     firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
     length_us = np.add.reduceat(pieces["length_us"].clip(_LEAST_US).to_numpy()[order], firsts)

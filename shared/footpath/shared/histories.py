@@ -13,9 +13,8 @@ def pack(stays: pl.DataFrame, visitors: int) -> pl.Series:
     packed = np.empty(stays.height, _STAY)
     for name in _STAY.names or ():
         packed[name] = stays[name].to_numpy()
-    edges = (
-        np.searchsorted(stays["row"].to_numpy(), np.arange(visitors + 1)) * _STAY.itemsize
-    ).tolist()
+    firsts = np.searchsorted(stays["row"].to_numpy(), np.arange(visitors + 1))
+    edges = (firsts * _STAY.itemsize).tolist()
     content = packed.tobytes()
     return pl.Series(
         "history", [content[edges[n] : edges[n + 1]] for n in range(visitors)], pl.Binary

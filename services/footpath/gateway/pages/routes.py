@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 
-from footpath.gateway import jobs, sessions, uploads, venues
+from footpath.gateway import job_status, sessions, uploads, venues
 from footpath.gateway.access import (
     JSON_BYTES,
     VenueName,
@@ -132,7 +132,7 @@ def venue_page(caller: SignedIn, venue: VenueName, tab: Tab) -> HTMLResponse:
     if tab == "data":
         recent = {
             "uploads": uploads.list_uploads(database, row, None, 20),
-            "jobs": jobs.list_jobs(database, venue, None, 1),
+            "jobs": job_status.list_jobs(database, venue, None, 1),
         }
         return _page("data.html", **context, **recent, notes=(row.people or {}).get("notes", []))
     if not row.result_job_id:

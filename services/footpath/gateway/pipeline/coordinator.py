@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from footpath.gateway.jobs import FIRST_STEP, add_tasks, end_job
 from footpath.gateway.pipeline import analysis, ingestion, refresh
 from footpath.gateway.pipeline.chores import CHORES
-from footpath.gateway.pipeline.dispatch import UNFINISHED, dispatch
+from footpath.gateway.pipeline.dispatch import UNFINISHED, dispatch, foremost_tasks
 from footpath.gateway.pipeline.steps import DONE, Next, NotYet, State
 from footpath.gateway.pipeline.wake import wake
 from footpath.gateway.storage.sweep import sweep_venue
@@ -28,11 +28,13 @@ log = logging.getLogger(__name__)
 
 _PLANS = {"ingest": ingestion.PLAN, "analysis": analysis.PLAN, "refresh": refresh.PLAN}
 _ON_FAILURE = {"ingest": ingestion.refuse, "refresh": refresh.give_up}
-_ACTIVE_JOBS = (
-    sa.select(jobs.c.id, jobs.c.step).where(jobs.c.status.in_(ACTIVE)).order_by(jobs.c.id)
+_HAS_WORK = sa.exists().where(tasks.c.job_id == jobs.c.id, tasks.c.status.in_(UNFINISHED))
+_READY = (
+    sa.select(jobs.c.id, jobs.c.step)
+    .where(jobs.c.status.in_(ACTIVE), ~_HAS_WORK)
+    .order_by(jobs.c.id)
 )
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.002, 0.1
-_WAIT_A_JOB = 0.00005
 
 
 class Coordinator:
@@ -58,41 +60,33 @@ class Coordinator:
         self._chore_pool.shutdown()
 
     def _run(self) -> None:
-        last, changed_at = None, 0.0
+        woken_at = 0.0
         while not self._stopping.is_set():
             wake.clear()
             try:
-                seen = self._tick()
+                self._tick()
             except Exception as error:
                 log_failure(log, error)
                 self._stopping.wait(0.5)
                 continue
-            now = time.monotonic()
-            if seen != last:
-                last, changed_at = seen, now
-            # However long the backlog, looking at it leaves time for working it off.
-            self._stopping.wait(min(len(seen) * _WAIT_A_JOB, _LONGEST_WAIT))
             # Looking again after a twentieth of a step's age adds at most that share to its time.
-            wake.wait(min(max((now - changed_at) / 20, _SHORTEST_WAIT), _LONGEST_WAIT))
+            age = time.monotonic() - woken_at
+            if wake.wait(min(max(age / 20, _SHORTEST_WAIT), _LONGEST_WAIT)):
+                woken_at = time.monotonic()
 
-    def _tick(self) -> list[Row]:
-        """Start what can be started. Returns the active jobs, each with its step."""
+    def _tick(self) -> None:
         with self._runtime.database.snapshot() as connection:
-            active = connection.execute(_ACTIVE_JOBS).all()
-            unfinished = connection.execute(UNFINISHED).all() if active else []
-        self._held = {job.id: held for job in active if (held := self._held.get(job.id))}
-        working = {task.job_id for task in unfinished}
-        for job in active:
-            is_free = job.id not in working and job.id not in self._busy
-            if is_free and self._held.get(job.id, (0, 0))[0] <= time.monotonic():
+            ready, foremost = connection.execute(_READY).all(), foremost_tasks(connection)
+        self._held = {job.id: held for job in ready if (held := self._held.get(job.id))}
+        for job in ready:
+            if job.id not in self._busy and self._held.get(job.id, (0, 0))[0] <= time.monotonic():
                 self._busy.add(job.id)
                 self._pool.submit(self._advance, job.id, job.step)
         for chore, due in self._chores_due.items():
             if due <= time.monotonic():
                 self._chores_due[chore] = math.inf
                 self._chore_pool.submit(self._do, chore)
-        dispatch(self._runtime, unfinished)
-        return list(active)
+        dispatch(self._runtime, foremost)
 
     def _do(self, chore: Callable[[Runtime], None]) -> None:
         try:

@@ -15,27 +15,39 @@ from footpath.shared.work import MAX_STRIKES
 # A lane may queue a task for each that it has running, and this many more. So workers are never
 # idle, and a large job cannot line up ahead of everyone else.
 _SPARE_TASKS = 2
+# However long a lane's backlog, this much of it is looked at.
+_PENDING_SEEN = 8
+UNFINISHED = ("pending", "queued", "running")
 
-UNFINISHED = (
-    sa.select(
-        *(
-            tasks.c[name]
-            for name in ("id", "job_id", "name", "service", "status", "strikes", "due_at")
-        ),
-        jobs.c.venue_id,
-        jobs.c.kind,
-    )
+_LANE = (jobs.c.venue_id, jobs.c.kind, tasks.c.service)
+_PLACE = sa.func.row_number().over(
+    partition_by=(*_LANE, tasks.c.status), order_by=(tasks.c.job_id, tasks.c.shard)
+)
+_IN_LINE = (
+    sa.select(*tasks.c["id", "job_id", "name", "status", "strikes", "due_at"], *_LANE)
+    .add_columns(_PLACE.label("place"))
     .join(jobs)
-    .where(tasks.c.status.in_(("pending", "queued", "running")))
-    .order_by(tasks.c.job_id, tasks.c.shard)
+    .where(tasks.c.status.in_(UNFINISHED))
+    .where((tasks.c.status != "pending") | (tasks.c.due_at <= sa.bindparam("now")))
+    .subquery()
+)
+_FOREMOST = (
+    sa.select(_IN_LINE)
+    .where((_IN_LINE.c.status != "pending") | (_IN_LINE.c.place <= _PENDING_SEEN))
+    .order_by(_IN_LINE.c.place)
 )
 
 
-def dispatch(runtime: Runtime, unfinished: Sequence[Row]) -> None:
+def foremost_tasks(connection: sa.Connection) -> Sequence[Row]:
+    """Those that are queued or running, and each lane's next ones."""
+    return connection.execute(_FOREMOST, {"now": time.time()}).all()
+
+
+def dispatch(runtime: Runtime, foremost: Sequence[Row]) -> None:
     now = time.time()
-    queued = Counter(_lane(task) for task in unfinished if task.status == "queued")
-    running = Counter(_lane(task) for task in unfinished if task.status == "running")
-    for task in (task for task in unfinished if task.due_at <= now):
+    queued = Counter(_lane(task) for task in foremost if task.status == "queued")
+    running = Counter(_lane(task) for task in foremost if task.status == "running")
+    for task in (task for task in foremost if task.due_at <= now):
         lane = _lane(task)
         if task.status == "running":
             _take_back(runtime, task)

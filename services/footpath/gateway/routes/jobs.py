@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Header, Query, Response
 
-from footpath.gateway import jobs
+from footpath.gateway import job_status, jobs
 from footpath.gateway.access import TheCaller, TheVenue, guarded_router
 from footpath.gateway.routes.paging import Before, Limit
 from footpath.shared.runtime import get_runtime
@@ -38,14 +38,14 @@ def start_job(
 @router.get("/venues/{venue}/jobs")
 def list_jobs(venue: TheVenue, before: Before = None, limit: Limit = 20) -> list[Job]:
     """The venue's jobs, newest first."""
-    return jobs.list_jobs(get_runtime().database, venue.name, before, limit)
+    return job_status.list_jobs(get_runtime().database, venue.name, before, limit)
 
 
 @router.get("/jobs/{job_id}")
 def get_job(job_id: str, caller: TheCaller, response: Response) -> Job:
     """A job's status and stages. It sends `Retry-After` until the job has ended."""
     database = get_runtime().database
-    job = jobs.find_job(database, job_id, caller.venue)
+    job = job_status.find_job(database, job_id, caller.venue)
     if job.status in ACTIVE:
         database.check_room()
     return _with_advice(job, response)

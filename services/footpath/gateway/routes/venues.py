@@ -52,9 +52,9 @@ def get_venue(venue: TheVenue) -> Venue:
 async def put_venue_toml(venue: TheVenue, request: Request) -> Venue:
     """Replace all of the venue's settings with a venue.toml."""
     settings = validated(VenueSettings, read_toml(await request.body()))
-    return await run_in_threadpool(
-        put_venue, venue.name, Response(), VenueSettings(**settings.model_dump())
-    )
+    # With every key given, those that the file omits go back to their defaults.
+    whole = VenueSettings(**settings.model_dump())
+    return await run_in_threadpool(put_venue, venue.name, Response(), whole)
 
 
 @router.put("/{venue}/places", openapi_extra=allow(file_bytes=MAX_PLACES_BYTES))
