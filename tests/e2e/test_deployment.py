@@ -73,6 +73,7 @@ def test_shared_servers_and_many_shards_give_the_embedded_results(composed, venu
         "gateway",
         *SERVICES[1:],
     }
+    assert not [line for line in lines if "chore" in line]
     metrics = composed.client("metrics").http.get("/metrics").text
     assert 'footpath_queue_length{service="ingest"} 0' in metrics
     assert 'footpath_stage_seconds_count{task="ingest.read_piece"}' in metrics

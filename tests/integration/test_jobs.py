@@ -43,7 +43,7 @@ def test_too_few_labels_still_give_visits_and_say_what_is_needed(venue):
     venue.upload(log_of(("a", "door", 0, 5), ("b", "till", 3, 9), ("stranger", "till", 0, 9)))
     report = analyse(venue)
     assert "10 labels each" in report["attributes"]["gender"]["reason"]
-    assert any("1 visitors were left unpredicted" in note for note in report["notes"])
+    assert any("lacks 1 visitor, who went unpredicted" in note for note in report["notes"])
     assert table(venue, "visits")["customer_id"].to_list() == ["a", "b", None]
     assert table(venue, "predictions")["predicted_gender"].to_list() == [None, "unknown", "unknown"]
 

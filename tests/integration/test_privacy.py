@@ -7,10 +7,11 @@ import polars as pl
 import pytest
 
 from footpath.client import ApiError
+from footpath.gateway.pipeline.chores import retry_owed
 from footpath.gateway.storage.sweep import sweep
 from footpath.shared.runtime import Runtime
 from footpath.shared.settings import Settings
-from footpath.shared.tables import customers, venues
+from footpath.shared.tables import customers, jobs, venues
 from tests.support.servers import wait_until
 from tests.support.venues import T0, analyse, csv, follow, load, log_of, settle, table
 
@@ -110,8 +111,9 @@ def test_a_place_marked_sensitive_later_is_hidden_at_once_and_then_forgotten(ser
     venue.put_people(b"device\na")
     venue.upload(log_of(("a", "A", 0, 5), ("a", "B", 6, 30)))
     assert "Clinic" in str(analyse(venue))
-    # This makes the next job fail, so the old results stay.
-    venue.wait_until_read(venue.upload(b"device,sensor,time\na,A,noon"))
+    # Times without a zone make every job fail, so the old results stay.
+    venue.configure({"timezone": None})
+    local = venue.wait_until_read(venue.upload(b"device,sensor,time\na,A,2026-03-02 12:00"))
     venue.put_places(places + b"yes")
     settle(server)
     assert table(venue, "stays")["place"].to_list() == ["Shop"]
@@ -119,21 +121,65 @@ def test_a_place_marked_sensitive_later_is_hidden_at_once_and_then_forgotten(ser
     assert venue.call("POST", "/audience-previews", json={"places": ["Clinic"]})["size"] == 0
     assert "Clinic" not in str(venue.call("GET", "/customer-exports/a")["stays"])
 
-    venue.put_places(places)
-    venue.put_places(places + b"yes")
+    venue.call("DELETE", f"/uploads/{local.id}")
+    failed = venue.call("GET", "/jobs")[0]["id"]
+    server.database.write(jobs.update().filter_by(id=failed).values(finished_at=time.time() - 601))
+    retry_owed(Runtime(Settings(**server.settings)))
     settle(server)
     assert "Clinic" not in str(venue.call("GET", "/results/report.json"))
 
 
-@pytest.mark.parametrize(("method", "jobs"), [("default", 1), ("svm", 2)])
-def test_erasure_replaces_a_model_that_holds_customers_own_counts(server, venue, method, jobs):
+@pytest.mark.parametrize(("method", "count"), [("default", 1), ("svm", 2)])
+def test_erasure_replaces_a_model_that_holds_customers_own_counts(server, venue, method, count):
     venue.configure({"model": {"method": method}})
     venue.put_people(b"device\na\nb")
     venue.upload(log_of(("a", "A", 0, 5), ("b", "A", 0, 5)))
     analyse(venue)
+    venue.wait_until_read(venue.upload(b"not,a\nlog,file", "bad.csv"))
     venue.erase("a")
     settle(server)
-    assert [job["status"] for job in venue.call("GET", "/jobs")] == ["succeeded"] * jobs
+    assert [job["status"] for job in venue.call("GET", "/jobs")] == ["succeeded"] * count
+    assert "bad.csv" in venue.client.wait(venue.start_job()).error
+
+
+@pytest.mark.parametrize(
+    ("now_listed", "erased", "stays_left", "sightings_left"),
+    [
+        ("", {"customer": "ann"}, ["bob"], 6),
+        ("", {"device": "a1"}, ["bob"], 6),
+        ("a1,anna\na2,anna", {"customer": "anna"}, ["bob"], 6),
+        ("a1,anna", {"customer": "ann"}, ["bob"], 12),
+        ("a1,bob\na2,ann", {"customer": "bob"}, ["ann", "ann"], 6),
+    ],
+)
+def test_erasure_reaches_ids_and_devices_that_left_the_list_but_nobody_else(
+    venue, now_listed, erased, stays_left, sightings_left
+):
+    venue.put_people(b"device,customer_id\nb,bob\na1,ann\na2,ann")
+    venue.upload(log_of(("a1", "A", 0, 5), ("a2", "A", 500, 505), ("b", "A", 0, 5)))
+    analyse(venue)
+    venue.put_people(f"device,customer_id\nb,bob\n{now_listed}".encode(), confirm=True)
+    unowned_or_hers = 2 - now_listed.count(",anna") - now_listed.count(",bob")
+    assert len(venue.call("GET", "/customer-exports/ann")["sightings"]) == 6 * unowned_or_hers
+    if "device" in erased:
+        venue.call("POST", "/opt-outs", json=erased)
+    else:
+        venue.erase(erased["customer"])
+    assert table(venue, "stays")["customer_id"].to_list() == stays_left
+    assert venue.call("GET")["sightings"] == sightings_left
+
+
+def test_a_stranger_who_enrols_is_no_longer_served_under_their_pseudonym(server, venue):
+    venue.configure({"consent": "everyone"})
+    venue.upload(log_of(("a", "A", 0, 5)))
+    analyse(venue)
+    cursor, _ = follow(venue, copy := {})
+    venue.patch_people(b"device,customer_id,gender\na,ann,prefer not to say")
+    settle(server)
+    follow(venue, copy, cursor)
+    assert list(copy) == ["ann"]
+    assert copy["ann"]["attributes"]["gender"]["value"] == "prefer not to say"
+    assert table(venue, "predictions")["visits"].to_list() == [1]
 
 
 def test_old_sightings_expire_with_what_was_made_of_them(venue):

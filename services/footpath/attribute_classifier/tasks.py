@@ -11,10 +11,11 @@ from footpath.shared.array_trees import flattened, nested
 from footpath.shared.histories import pack
 from footpath.shared.labels import in_bands
 from footpath.shared.samples import read_customers, read_training_sample
-from footpath.shared.stays import STATED
+from footpath.shared.stays import STATED, attribute_names
 from footpath.shared.venue import PATH_METHODS
 from footpath.shared.work import LeasedTask, Output, Work
 
+_ADDED_SINCE = {"values": [], "reason": "no job has run since this attribute was added"}
 # Folds and blocks run on threads of their own, and this keeps sums the same on every machine.
 threadpool_limits(1)
 
@@ -45,7 +46,8 @@ def score(work: Work) -> Output:
     people, visitors = sample.visitors, Visitors.of(sample)
     groups = groups_of(visitors, stays_by_place(visitors, spec.places), spec.settings.zone)
     answers, sums = [], {}
-    for number, (name, known) in enumerate(facts.items()):
+    for number, name in enumerate(attribute_names(people)):
+        known = facts.get(name, _ADDED_SINCE)
         prediction = Prediction(name, known["values"], chances.get(str(number)), known["reason"])
         answers.append(answer_for(prediction, people, spec.settings.min_confidence))
         if known["values"]:

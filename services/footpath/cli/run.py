@@ -18,6 +18,7 @@ from footpath.client import ApiError, Client, VenueClient
 from footpath.shared.errors import FootpathError, InputError, validated
 from footpath.shared.schemas import Job, ResultFile, VenueRef
 from footpath.shared.venue import VenueSettings, read_toml
+from footpath.shared.wording import counted
 
 _LOG_SUFFIXES = ".csv .tsv .txt .log .parquet .json .jsonl .ndjson .xlsx .pcap .pcapng .cap .gz"
 
@@ -77,7 +78,7 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
                     put(path, confirm=inputs.replace)
             except ApiError as error:
                 raise InputError(f"{path}: {error}") from None
-        click.echo(f"Reading {len(logs)} file{'s' * (len(logs) > 1)} of sightings", err=True)
+        click.echo(f"Reading {counted(len(logs), 'file')} of sightings", err=True)
         uploads = [
             venue.upload(path, shown, inputs.sensor or path.absolute().parent.name)
             for path, shown in logs
@@ -87,7 +88,11 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
             # It is reported here, so it need not fail the server's next job as well.
             venue.call("DELETE", f"/uploads/{upload.id}")
         if refused:
-            others = f"\n{len(refused) - 1} more files were refused." if refused[1:] else ""
+            others = (
+                f"\n{counted(len(refused) - 1, 'more file')} had a fault too."
+                if refused[1:]
+                else ""
+            )
             raise InputError(f"{refused[0].error}{others}")
         yield venue
 

@@ -2,14 +2,18 @@
 
 from typing import Any
 
+from footpath.shared.wording import counted
+
 
 def summarise(report: dict[str, Any]) -> str:
     counts = report["counts"]
     reasons = [f"{n:,} {why.replace('_', ' ')}" for why, n in counts["left_out"].items() if n]
     left_out = f" (left out: {', '.join(reasons)})" if reasons else ""
     lines = [
-        f"Kept {counts['rows_kept']:,} of {counts['rows_read']:,} sightings{left_out}.",
-        "{visitors:,} visitors made {visits:,} visits with {stays:,} stays.".format(**counts),
+        f"Kept {counts['rows_kept']:,} of {counted(counts['rows_read'], 'sighting')}{left_out}.",
+        "{} made {} with {}.".format(
+            *(counted(counts[f"{n}s"], n) for n in ("visitor", "visit", "stay"))
+        ),
         *(
             f"  {bad['file']}, line {bad['line']}: {bad['cause']}"
             for bad in report["unreadable_examples"][:3]

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from footpath.gateway.people import NO_SUCH_CUSTOMER, people_of, pseudonym_of
+from footpath.gateway.people import NO_SUCH_CUSTOMER, former_links, people_of, pseudonym_of
 from footpath.gateway.places import places_of
 from footpath.gateway.results.customers import histories_of
 from footpath.gateway.results.feed import look_up_many
@@ -63,10 +63,14 @@ def _stays(runtime: Runtime, venue: Row, customer_id: str) -> list[dict[str, Any
 def export_customer(runtime: Runtime, venue: Row, customer_id: str) -> CustomerExport:
     rows = people_of(runtime, venue).filter(customer_id=customer_id).collect()
     found = look_up_many(runtime.database, venue, [customer_id])
-    if rows.is_empty() and found.missing:
-        raise NotFoundError(NO_SUCH_CUSTOMER)
     who = pl.Series([pseudonym_of(runtime, venue, customer_id, rows)], dtype=pl.UInt64)
-    devices = rows["device"].drop_nulls() if rows.height else who
+    former = former_links(runtime, venue).filter(pl.col("visitor").is_in(who.implode()))
+    if rows.is_empty() and former.is_empty() and found.missing:
+        raise NotFoundError(NO_SUCH_CUSTOMER)
+    # A device that is now someone else's is not theirs to see.
+    unowned = former.lazy().join(people_of(runtime, venue), "device", "anti").collect()
+    devices = pl.concat([rows["device"].drop_nulls(), unowned["device"]])
+    devices = devices if rows.height or former.height else who
     return CustomerExport(
         customer_id=customer_id,
         pseudonym=as_text(who).item(),

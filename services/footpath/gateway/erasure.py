@@ -25,23 +25,44 @@ def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, devic
             who = runtime.pseudonyms(venue.id).devices(pl.Series([device.strip()])).item()
         else:
             who = pseudonym_of(runtime, venue, customer_id, edit.people)
-        named = pl.any_horizontal(pl.col("device", "visitor").eq_missing(pl.lit(who, pl.UInt64)))
-        theirs = pl.col("visitor").is_in(edit.people.filter(named)["visitor"].implode())
-        rows = edit.people.filter(theirs)
-        is_known = rows.height or who in erased_people(edit.connection, venue.id)
+        hashes = _one_person(who, edit.people, edit.former)
+        is_listed = who in edit.people["visitor"] or who in edit.former["visitor"]
+        is_known = is_listed or who in erased_people(edit.connection, venue.id)
         if customer_id is not None and not is_known and customer_id != f"v{who:016x}":
             raise NotFoundError(NO_SUCH_CUSTOMER)
-        hashes = pl.concat(
-            [pl.Series([who], dtype=pl.UInt64), rows["visitor"], rows["device"].drop_nulls()]
-        )
         record_purge(edit.connection, venue.id, "person", hashes)
-        remove_customers(edit.connection, venue.id, list({*rows["customer_id"], *as_text(hashes)}))
-        edit.people = edit.people.filter(~theirs) if rows.height else edit.people
+        named = pl.col("device", "visitor").is_in(hashes.implode()).fill_null(False)
+        theirs = pl.any_horizontal(named)
+        ids = {*edit.people.filter(theirs)["customer_id"], *as_text(hashes)}
+        remove_customers(edit.connection, venue.id, list(ids))
+        if is_listed or len(hashes) > 1:
+            edit.people, edit.former = edit.people.filter(~theirs), edit.former.filter(~theirs)
     flush_pushes(runtime, venue.id)
     sweep_venue(runtime, venue.id)
     _retire_model(runtime, venue)
     runtime.database.forget_deleted()
     return f"v{who:016x}"
+
+
+def _one_person(who: int, people: pl.DataFrame, former: pl.DataFrame) -> pl.Series:
+    """The pseudonyms of a customer's or a device's ids and devices, past ones too.
+
+    A past link is not followed to a device or an id that is now someone else's.
+    """
+    own = _linked(_linked(pl.Series([who], dtype=pl.UInt64), people), people)
+    current = pl.concat([people["visitor"], people["device"].drop_nulls()]).implode()
+    # The second turn goes from a device that has left the list, by its owner, to their others.
+    for _ in range(1 if who in people["visitor"] or who in people["device"] else 2):
+        past = _linked(own, former)
+        own = pl.concat([own, past.filter(~past.is_in(current))]).unique()
+    return own
+
+
+def _linked(pseudonyms: pl.Series, links: pl.DataFrame) -> pl.Series:
+    """The pseudonyms, and those that share a row with one of them."""
+    rows = links.select("device", "visitor")
+    rows = rows.filter(pl.any_horizontal(pl.all().is_in(pseudonyms.implode())))
+    return pl.concat([pseudonyms, *rows]).drop_nulls().unique()
 
 
 def _retire_model(runtime: Runtime, venue: Row) -> None:

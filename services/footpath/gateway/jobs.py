@@ -20,6 +20,7 @@ from footpath.shared.work import ACTIVE
 
 FIRST_STEP = "start"
 IDEMPOTENCY_HOURS = 24
+IS_OWED = jobs.c.request["owed"].as_boolean().is_(True)
 
 
 @dataclass
@@ -62,21 +63,21 @@ def uploads_being_read(venue_id: str) -> sa.Select:
 
 
 def add_analysis(
-    connection: sa.Connection, venue_id: str, compare: bool = False, **more: Any
+    connection: sa.Connection, venue_id: str, idempotency_key: str | None = None, **wishes: bool
 ) -> str:
     """Queue an analysis of all that was accepted so far. The venue must be locked."""
     waits_for = list(connection.scalars(uploads_being_read(venue_id)))
-    request = AnalysisRequest(waits_for=waits_for, compare=compare)
-    return add_job(connection, venue_id, "analysis", request.model_dump(), **more)
+    request = AnalysisRequest(waits_for=waits_for, **wishes).model_dump()
+    return add_job(connection, venue_id, "analysis", request, idempotency_key=idempotency_key)
 
 
 def reanalyse(connection: sa.Connection, venue: Row) -> None:
     """Have a job replace results that hold what they may no longer. The venue must be locked."""
     active = active_analyses(venue.id)
     has_results = venue.result_job_id or connection.execute(active).first()
-    waiting = active.filter_by(status="queued").where(~jobs.c.request["compare"].as_boolean())
+    waiting = active.filter_by(status="queued").where(IS_OWED)
     if has_results and not connection.execute(waiting).first():
-        add_analysis(connection, venue.id)
+        add_analysis(connection, venue.id, owed=True)
 
 
 def start_analysis(
@@ -89,8 +90,9 @@ def start_analysis(
         first = connection.execute(repeated).first() if idempotency_key else None
         if first and first.request["compare"] != compare:
             raise InputError("This Idempotency-Key was used for a different request.")
-        more = {"idempotency_key": idempotency_key}
-        job_id = first.id if first else add_analysis(connection, venue.id, compare, **more)
+        if first:
+            return find_job(database, first.id, None)
+        job_id = add_analysis(connection, venue.id, idempotency_key, compare=compare)
     wake.set()
     return find_job(database, job_id, None)
 

@@ -2,6 +2,9 @@
 
 `since` is the number, among the venue's parts, at which a row last changed.
 
+A device that is no longer a customer's leaves a row with no `customer_id` or stated value, so that
+someone who was taken off the list can still be erased.
+
 It is one object, replaced as a whole while the venue is locked.
 """
 
@@ -19,22 +22,39 @@ from footpath.gateway.storage.purges import erased_people
 from footpath.gateway.venues import check_removal, lock_venue, settings_of, take_numbers, this
 from footpath.shared.database import Row
 from footpath.shared.layout import new_key
+from footpath.shared.pseudonyms import as_text
 from footpath.shared.reading.cells import one_spelling
 from footpath.shared.reading.whole_table import refuse_rows
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import PeopleReceipt
 from footpath.shared.stays import STATED, attribute_names
+from footpath.shared.wording import counted
 
 NO_SUCH_CUSTOMER = "There is no such customer."
+_LINK = ("device", "visitor", "since")
 _NOBODY = pl.Schema(
     {"device": pl.UInt64(), "visitor": pl.UInt64(), "customer_id": pl.String(), "since": pl.Int64()}
 )
 
 
-def people_of(runtime: Runtime, venue: Row) -> pl.LazyFrame:
+def _stored(runtime: Runtime, venue: Row) -> pl.LazyFrame:
     if venue.people_key:
         return runtime.store.scan([venue.people_key])
     return _NOBODY.to_frame(eager=False)
+
+
+def people_of(runtime: Runtime, venue: Row) -> pl.LazyFrame:
+    return _stored(runtime, venue).drop_nulls("customer_id")
+
+
+def former_links(runtime: Runtime, venue: Row) -> pl.DataFrame:
+    """`device`, `visitor` and `since`. One ends when a job gives the device to a new owner."""
+    stored = _stored(runtime, venue)
+    former = stored.filter(pl.col("customer_id").is_null()).select(_LINK).collect()
+    if former.is_empty():
+        return former
+    owned = people_of(runtime, venue).select("device").collect()["device"].implode()
+    return former.filter(~pl.col("device").is_in(owned) | (pl.col("since") > venue.analysed_part))
 
 
 def pseudonym_of(runtime: Runtime, venue: Row, customer_id: str, people: pl.DataFrame) -> int:
@@ -49,11 +69,12 @@ def pseudonym_of(runtime: Runtime, venue: Row, customer_id: str, people: pl.Data
 
 @dataclass
 class Edit:
-    """A locked venue and its people. Set `people` to change them."""
+    """A locked venue and its people. Set `people` or `former` to change them."""
 
     connection: sa.Connection
     venue: Row
     people: pl.DataFrame
+    former: pl.DataFrame
     notes: list[str]
 
 
@@ -61,13 +82,13 @@ class Edit:
 def editing_people(runtime: Runtime, venue_id: str) -> Iterator[Edit]:
     with runtime.database.transaction() as connection:
         venue = lock_venue(connection, venue_id)
-        before = people_of(runtime, venue).collect()
-        edit = Edit(connection, venue, before, (venue.people or {}).get("notes", []))
+        before, former = people_of(runtime, venue).collect(), former_links(runtime, venue)
+        edit = Edit(connection, venue, before, former, (venue.people or {}).get("notes", []))
         yield edit
-        if edit.people is before:
+        if edit.people is before and edit.former is former:
             return
         key = new_key(venue_id, "people")
-        runtime.store.put_frame(key, edit.people)
+        runtime.store.put_frame(key, pl.concat([edit.people, edit.former], how="diagonal"))
         facts = {"customers": edit.people["visitor"].n_unique(), "notes": edit.notes}
         connection.execute(this(venue_id).values(people_key=key, people=facts))
     if venue.people_key:
@@ -88,7 +109,7 @@ def update_people(
         skipped = given - rows.height
         if skipped:
             notes.append(
-                f"{skipped:,} rows of the people file were skipped: those people were erased."
+                f"Skipped {counted(skipped, 'row')} of the people file, for people who were erased."
             )
         if not replace:
             taken = rows.join(before.select("device", owner="visitor"), "device")
@@ -100,7 +121,15 @@ def update_people(
         edit.people, edit.notes = _dated(_merged(rows), before, number), notes
         gone = before.join(edit.people, "visitor", "anti")["customer_id"].unique()
         check_removal(len(gone), before["visitor"].n_unique(), "customers", confirmed)
+        links = pl.concat(
+            [edit.former, before.with_columns(since=pl.lit(number, pl.Int64)).select(_LINK)]
+        )
+        edit.former = links.drop_nulls().join(edit.people, ["device", "visitor"], "anti")
         remove_customers(edit.connection, venue.id, gone.to_list())
+        if settings_of(edit.venue).consent == "everyone":
+            # Until now, these were served under their pseudonyms.
+            enrolled = edit.people.join(before, "device", "anti")["device"].drop_nulls()
+            remove_customers(edit.connection, venue.id, as_text(enrolled).to_list())
     return PeopleReceipt(
         customers=edit.people["visitor"].n_unique(),
         attributes=attribute_names(edit.people),

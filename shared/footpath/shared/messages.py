@@ -75,6 +75,8 @@ class AnalysisRequest(BaseModel):
     # The uploads that were still being read.
     waits_for: list[str]
     compare: bool = False
+    # Whether it is to replace results that hold what they may no longer.
+    owed: bool = False
 
 
 class AnalysisSpec(BaseModel):

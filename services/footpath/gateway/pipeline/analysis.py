@@ -5,7 +5,7 @@ import math
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.jobs import FIRST_STEP, NewTask, active_analyses, uploads_being_read
+from footpath.gateway.jobs import FIRST_STEP, IS_OWED, NewTask, active_analyses, uploads_being_read
 from footpath.gateway.people import people_of
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.pipeline.publish import publish
@@ -101,9 +101,15 @@ def _wait_for_turn(database: Database, job: Row) -> None:
 
 
 def _check_refusals(database: Database, job: Row) -> None:
-    """An upload that was refused fails the next job, since its sender got a 202."""
-    earlier = (jobs.c.venue_id == job.venue_id, jobs.c.kind == "analysis", jobs.c.id < job.id)
-    last_job_at = sa.select(sa.func.coalesce(sa.func.max(jobs.c.created_at), 0)).where(*earlier)
+    """An upload that was refused fails the next job, since its sender got a 202.
+
+    A job that is owed must not be held up, so it leaves that to the one after.
+    """
+    if job.request.get("owed"):
+        return
+    last_job_at = sa.select(sa.func.coalesce(sa.func.max(jobs.c.created_at), 0)).where(
+        jobs.c.venue_id == job.venue_id, jobs.c.kind == "analysis", jobs.c.id < job.id, ~IS_OWED
+    )
     recent = uploads.select().where(
         uploads.c.venue_id == job.venue_id,
         uploads.c.created_at.between(last_job_at.scalar_subquery(), job.created_at),

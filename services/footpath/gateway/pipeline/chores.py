@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from footpath.gateway.jobs import add_analysis
+from footpath.gateway.jobs import IS_OWED, add_analysis, reanalyse
 from footpath.gateway.pipeline.refresh import start_refreshes
 from footpath.gateway.storage.compaction import compact
 from footpath.gateway.storage.purges import UNCLEAN, scrub
@@ -17,6 +17,8 @@ from footpath.shared.celery_app import forget_delivered
 from footpath.shared.runtime import Runtime
 from footpath.shared.tables import jobs, parts, pushes, venues
 from footpath.shared.work import ACTIVE
+
+_OWED_RETRY_SECONDS = 600
 
 
 def _flush_pushes(runtime: Runtime) -> None:
@@ -30,19 +32,40 @@ def _finish_purges(runtime: Runtime) -> None:
 
 
 def _retrain(runtime: Runtime) -> None:
-    """On a venue's schedule, and when its results rest on sightings that have expired."""
+    for venue in runtime.database.all(venues.select().where(venues.c.last_part > 0)):
+        if hours := settings_of(venue).retrain_every_hours:
+            recent = sa.select(jobs.c.id).filter_by(venue_id=venue.id, kind="analysis")
+            is_new = jobs.c.created_at > time.time() - hours * 3600
+            _analyse_unless(runtime, venue.id, recent.where(jobs.c.status.in_(ACTIVE) | is_new))
+
+
+def _analyse_unless(
+    runtime: Runtime, venue_id: str, objection: sa.Select, owed: bool = False
+) -> None:
+    if not runtime.database.first(objection):
+        with runtime.database.transaction() as connection:
+            lock_venue(connection, venue_id)
+            if not connection.execute(objection).first():
+                add_analysis(connection, venue_id, owed=owed)
+
+
+def _expire(runtime: Runtime) -> None:
     for venue in runtime.database.all(venues.select()):
-        hours, has_expired = settings_of(venue).retrain_every_hours, expire(runtime, venue)
-        recent = sa.select(jobs.c.id).filter_by(venue_id=venue.id, kind="analysis")
-        recent = recent.where(
-            jobs.c.status.in_(ACTIVE) | (jobs.c.created_at > time.time() - (hours or 0) * 3600)
-        )
-        is_due = hours and venue.last_part and not runtime.database.first(recent)
-        if is_due or (has_expired and venue.result_job_id):
+        if expire(runtime, venue):
             with runtime.database.transaction() as connection:
-                lock_venue(connection, venue.id)
-                if has_expired or not connection.execute(recent).first():
-                    add_analysis(connection, venue.id)
+                reanalyse(connection, lock_venue(connection, venue.id))
+
+
+def retry_owed(runtime: Runtime) -> None:
+    """A job that was owed, and failed or was cancelled, is tried until newer results are out."""
+    unpaid = sa.select(venues.c.id).join(jobs, jobs.c.venue_id == venues.c.id)
+    unpaid = unpaid.where(jobs.c.kind == "analysis", IS_OWED, jobs.c.id > venues.c.result_job_id)
+    for (venue_id,) in runtime.database.all(unpaid.distinct()):
+        lately = IS_OWED & (jobs.c.finished_at > time.time() - _OWED_RETRY_SECONDS)
+        recent = sa.select(jobs.c.id).filter_by(venue_id=venue_id, kind="analysis")
+        _analyse_unless(
+            runtime, venue_id, recent.where(jobs.c.status.in_(ACTIVE) | lately), owed=True
+        )
 
 
 def _tidy_queue(runtime: Runtime) -> None:
@@ -56,6 +79,8 @@ CHORES: dict[Callable[[Runtime], None], float] = {
     compact: 5,
     _finish_purges: 5,
     _retrain: 5,
+    _expire: 5,
+    retry_owed: 30,
     sweep: 30,
     _tidy_queue: 30,
 }

@@ -49,14 +49,11 @@ def scored(state: State) -> pl.DataFrame:
 def may_be_served(
     runtime: Runtime, connection: sa.Connection, venue: Row, answers: pl.DataFrame
 ) -> pl.DataFrame:
-    """People may have been erased or unlisted, and the consent changed, while the job ran."""
+    """People may have been erased, listed or unlisted, or consent changed, while the job ran."""
     visitor = pl.col("visitor")
-    enrolled = (
-        people_of(runtime, venue)
-        .select("visitor")
-        .filter(visitor.is_in(answers["visitor"].implode()))
-    )
-    allowed = visitor.is_in(enrolled.collect()["visitor"].implode())
+    concerned = pl.any_horizontal(pl.col("visitor", "device").is_in(answers["visitor"].implode()))
+    listed = people_of(runtime, venue).select("visitor", "device").filter(concerned).collect()
+    allowed = visitor.is_in(listed["visitor"].implode())
     if settings_of(venue).consent == "everyone":
-        allowed |= ~pl.col("enrolled")
+        allowed |= ~pl.col("enrolled") & ~visitor.is_in(listed["device"].implode())
     return answers.filter(allowed, ~visitor.is_in(erased_people(connection, venue.id).implode()))

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from footpath.gateway.jobs import FIRST_STEP, add_job
 from footpath.gateway.people import people_of
+from footpath.gateway.people_file import attribute_name
 from footpath.gateway.pipeline.publish import may_be_served, scored
 from footpath.gateway.pipeline.steps import DONE, Next, Plan, State
 from footpath.gateway.pipeline.wake import wake
@@ -23,7 +24,7 @@ from footpath.shared.messages import AnalysisSpec, IngestSummary
 from footpath.shared.pseudonyms import as_text
 from footpath.shared.runtime import Runtime
 from footpath.shared.sightings import LAST_SECOND, check_readable, read_sightings
-from footpath.shared.stays import DAY_US, MINUTE_US, SECOND_US, STATED
+from footpath.shared.stays import DAY_US, MINUTE_US, SECOND_US, STATED, attribute_names
 from footpath.shared.tables import jobs, parts, uploads, venues
 from footpath.shared.work import ACTIVE
 
@@ -119,7 +120,16 @@ def _concerned(state: State, spec: AnalysisSpec, devices: pl.Series) -> pl.DataF
         rows = pl.concat(
             [rows, strangers.with_columns(enrolled=False, changed=False)], how="diagonal"
         )
-    stated = [STATED + name for name in store.get_model(base.model("attributes"))[0]]
+    modelled, chosen = (
+        list(store.get_model(base.model("attributes"))[0]),
+        settings_of(venue).attributes,
+    )
+    added = [
+        name
+        for name in attribute_names(rows)
+        if name not in modelled and (chosen is None or name in map(attribute_name, chosen))
+    ]
+    stated = [STATED + name for name in modelled + added]
     rows = rows.with_columns(
         pl.lit(None, pl.String).alias(name) for name in stated if name not in rows
     )

@@ -11,6 +11,7 @@ from footpath.gateway.pipeline.steps import State
 from footpath.shared.array_trees import nested
 from footpath.shared.labels import SMALLEST_GROUP
 from footpath.shared.store import FORMAT_VERSION
+from footpath.shared.wording import counted
 
 
 def build_report(state: State) -> dict[str, Any]:
@@ -111,7 +112,7 @@ def _notes(state: State, report: dict[str, Any]) -> list[str]:
         notes.append("No device in the people file was seen. Are the ids of the same kind?")
     if strangers := counts["visitors_not_enrolled"]:
         notes.append(
-            f"{strangers:,} visitors were left unpredicted because the people file lacks them. "
+            f"The people file lacks {counted(strangers, 'visitor')}, who went unpredicted. "
             'consent = "everyone" predicts for them too, where that is lawful.'
         )
     if sensors := report["unknown_sensors"]:
@@ -125,7 +126,7 @@ def _notes(state: State, report: dict[str, Any]) -> list[str]:
         notes.append("Most signals are values that mean unknown, so echoes cannot be told apart.")
     if unclear := counts["times_in_a_clock_change"]:
         notes.append(
-            f"{unclear:,} times without an offset fell in a change of the clocks. A repeated hour "
-            "was read as the first, and a skipped one as if the clocks had not moved."
+            f"{counted(unclear, 'time')} without an offset fell in a change of the clocks. "
+            "A repeated hour was read as the first, and a skipped one as if they had not moved."
         )
     return notes
