@@ -35,6 +35,7 @@ _READY = (
     .order_by(jobs.c.id)
 )
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.002, 0.1
+_REST = 4
 
 
 class Coordinator:
@@ -64,19 +65,24 @@ class Coordinator:
         while not self._stopping.is_set():
             wake.clear()
             try:
-                self._tick()
+                looking_seconds = self._tick()
             except Exception as error:
                 log_failure(log, error)
                 self._stopping.wait(0.5)
                 continue
+            # However long the backlog, looking at it leaves time for working it off.
+            self._stopping.wait(min(_REST * looking_seconds, _LONGEST_WAIT))
             # Looking again after a twentieth of a step's age adds at most that share to its time.
             age = time.monotonic() - woken_at
             if wake.wait(min(max(age / 20, _SHORTEST_WAIT), _LONGEST_WAIT)):
                 woken_at = time.monotonic()
 
-    def _tick(self) -> None:
+    def _tick(self) -> float:
+        """Start what can be started. Returns how long it took to find out what that is."""
+        began = time.monotonic()
         with self._runtime.database.snapshot() as connection:
             ready, foremost = connection.execute(_READY).all(), foremost_tasks(connection)
+        looking_seconds = time.monotonic() - began
         self._held = {job.id: held for job in ready if (held := self._held.get(job.id))}
         for job in ready:
             if job.id not in self._busy and self._held.get(job.id, (0, 0))[0] <= time.monotonic():
@@ -87,6 +93,7 @@ class Coordinator:
                 self._chores_due[chore] = math.inf
                 self._chore_pool.submit(self._do, chore)
         dispatch(self._runtime, foremost)
+        return looking_seconds
 
     def _do(self, chore: Callable[[Runtime], None]) -> None:
         try:
