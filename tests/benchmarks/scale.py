@@ -1,11 +1,14 @@
 """More workers, and more data. The sightings are simulated."""
 
+import subprocess
+import sys
+
 import polars as pl
 import sqlalchemy as sa
 
 from footpath.shared.tables import tasks
 from footpath.simulator import simulate
-from tests.benchmarks.measure import target, watching
+from tests.benchmarks.measure import target, timed, watching
 from tests.support.deployment import Deployment
 from tests.support.servers import Redis
 from tests.support.venues import analyse, csv, load
@@ -46,6 +49,17 @@ def sharded_seconds(deployment, mall, name):
     return {service: found[task] for service, task in SHARDED.items()}
 
 
+def two_cores_against_one():
+    """What this machine gives two processes that share nothing. Shared hosts give less than 2."""
+    code = "import numpy; cells = numpy.random.rand(2_000_000); [cells.argsort() for _ in range(5)]"
+
+    def sort_in(count):
+        started = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(count)]
+        return [process.wait() for process in started]
+
+    return 2 * timed(lambda: sort_in(1), 1)[0] / timed(lambda: sort_in(2), 1)[0]
+
+
 def more_workers():
     """Two deployments take turns, so that the machine's drift falls on both alike."""
     mall = simulate(50_000, seed=25, visits=1.8, labelled=0.02)
@@ -62,6 +76,7 @@ def more_workers():
     one, two = (pl.DataFrame(runs).median().row(0, named=True) for runs in zip(*turns, strict=True))
     for service in SHARDED:
         print(f"{service}: {one[service]:.2f} s with one worker, {two[service]:.2f} s with two")
+    print(f"Two plain processes against one: {two_cores_against_one():.2f}")
     ratio = sum(one.values()) / sum(two.values())
     target("two workers against one, on the sharded stages", ratio, ">=", 1.7)
 

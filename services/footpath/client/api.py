@@ -91,17 +91,19 @@ class Client:
         return job
 
     def polling(self, path: str) -> Iterator[Any]:
-        """A resource again and again, less often as time passes."""
-        began = answered = time.monotonic()
+        """A resource again and again: every second, and as soon as it has ended."""
+        answered = time.monotonic()
         while True:
             try:
-                yield self.call("GET", path)
+                yield self.call("GET", path, headers={"Prefer": "wait=1"})
                 answered = time.monotonic()
             except FootpathError as error:
                 may_pass = error.status >= 500 and error.status != DiskFullError.status
                 if not may_pass or time.monotonic() - answered > _PATIENCE_SECONDS:
                     raise
-            time.sleep(min(max((time.monotonic() - began) / 30, 0.02), 1))
+                time.sleep(0.2)
+            # A proxy may have dropped the header.
+            time.sleep(0.02)
 
 
 class VenueClient:

@@ -14,7 +14,7 @@ from footpath.gateway.pipeline import analysis, ingestion, refresh
 from footpath.gateway.pipeline.chores import CHORES
 from footpath.gateway.pipeline.dispatch import UNFINISHED, dispatch, foremost_tasks
 from footpath.gateway.pipeline.steps import DONE, Next, NotYet, State
-from footpath.gateway.pipeline.wake import wake
+from footpath.gateway.pipeline.wake import ended, wake
 from footpath.gateway.storage.sweep import sweep_venue
 from footpath.gateway.venues import lock_venue
 from footpath.shared.database import Row
@@ -65,7 +65,7 @@ class Coordinator:
         while not self._stopping.is_set():
             wake.clear()
             try:
-                looking_seconds = self._tick()
+                looking_seconds, has_backlog = self._tick()
             except Exception as error:
                 log_failure(log, error)
                 self._stopping.wait(0.5)
@@ -73,12 +73,13 @@ class Coordinator:
             # However long the backlog, looking at it leaves time for working it off.
             self._stopping.wait(min(_REST * looking_seconds, _LONGEST_WAIT))
             # Looking again after a twentieth of a step's age adds at most that share to its time.
-            age = time.monotonic() - woken_at
-            if wake.wait(min(max(age / 20, _SHORTEST_WAIT), _LONGEST_WAIT)):
+            # With a backlog there is less hurry, since the queues are full.
+            pause = (time.monotonic() - woken_at) / (4 if has_backlog else 20)
+            if wake.wait(min(max(pause, _SHORTEST_WAIT), _LONGEST_WAIT)):
                 woken_at = time.monotonic()
 
-    def _tick(self) -> float:
-        """Start what can be started. Returns how long it took to find out what that is."""
+    def _tick(self) -> tuple[float, bool]:
+        """Start what can be started: (seconds to find that out, whether tasks are held back)."""
         began = time.monotonic()
         with self._runtime.database.snapshot() as connection:
             ready, foremost = connection.execute(_READY).all(), foremost_tasks(connection)
@@ -92,8 +93,7 @@ class Coordinator:
             if due <= time.monotonic():
                 self._chores_due[chore] = math.inf
                 self._chore_pool.submit(self._do, chore)
-        dispatch(self._runtime, foremost)
-        return looking_seconds
+        return looking_seconds, dispatch(self._runtime, foremost)
 
     def _do(self, chore: Callable[[Runtime], None]) -> None:
         try:
@@ -152,6 +152,7 @@ class Coordinator:
             if following.step == DONE:
                 end_job(connection, job.id, "succeeded")
         if following.step == DONE:
+            ended.count += 1
             self._runtime.store.delete_folder(state.files.work)
         if following.step == DONE or job.step == FIRST_STEP:
             news = "succeeded" if following.step == DONE else "started"
@@ -169,6 +170,7 @@ class Coordinator:
             end_job(connection, job.id, "failed", cause)
             if job.kind in _ON_FAILURE:
                 _ON_FAILURE[job.kind](connection, job, cause)
+        ended.count += 1
         log.warning("%s failed: %s", job.kind, cause, extra={"job_id": job.id})
         sweep_venue(self._runtime, job.venue_id)
 

@@ -43,8 +43,9 @@ def foremost_tasks(connection: sa.Connection) -> Sequence[Row]:
     return connection.execute(_FOREMOST, {"now": time.time()}).all()
 
 
-def dispatch(runtime: Runtime, foremost: Sequence[Row]) -> None:
-    now = time.time()
+def dispatch(runtime: Runtime, foremost: Sequence[Row]) -> bool:
+    """Returns whether a task was held back."""
+    now, held_back = time.time(), False
     queued = Counter(_lane(task) for task in foremost if task.status == "queued")
     running = Counter(_lane(task) for task in foremost if task.status == "running")
     for task in (task for task in foremost if task.due_at <= now):
@@ -54,6 +55,9 @@ def dispatch(runtime: Runtime, foremost: Sequence[Row]) -> None:
         elif task.status == "queued" or queued[lane] < running[lane] + _SPARE_TASKS:
             queued[lane] += task.status == "pending"
             _send(runtime, task)
+        else:
+            held_back = True
+    return held_back
 
 
 def _lane(task: Row) -> tuple[str, str, str]:

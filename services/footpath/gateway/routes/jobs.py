@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from fastapi import Header, Query, Response
@@ -5,6 +6,7 @@ from fastapi import Header, Query, Response
 from footpath.gateway import job_status, jobs
 from footpath.gateway.access import TheCaller, TheVenue, guarded_router
 from footpath.gateway.routes.paging import Before, Limit
+from footpath.gateway.routes.waiting import Prefer, once_over
 from footpath.shared.runtime import get_runtime
 from footpath.shared.schemas import Job
 from footpath.shared.work import ACTIVE
@@ -42,13 +44,12 @@ def list_jobs(venue: TheVenue, before: Before = None, limit: Limit = 20) -> list
 
 
 @router.get("/jobs/{job_id}")
-def get_job(job_id: str, caller: TheCaller, response: Response) -> Job:
+async def get_job(job_id: str, caller: TheCaller, response: Response, prefer: Prefer = "") -> Job:
     """A job's status and stages. It sends `Retry-After` until the job has ended."""
-    database = get_runtime().database
-    job = job_status.find_job(database, job_id, caller.venue)
-    if job.status in ACTIVE:
-        database.check_room()
-    return _with_advice(job, response)
+    find = partial(job_status.find_job, get_runtime().database, job_id, caller.venue)
+    return _with_advice(
+        await once_over(prefer, find, lambda job: job.status not in ACTIVE), response
+    )
 
 
 @router.post("/jobs/{job_id}/cancel")

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -5,6 +6,7 @@ from fastapi import Query, Request, Response
 from footpath.gateway import uploads
 from footpath.gateway.access import TheVenue, allow, guarded_router
 from footpath.gateway.routes.paging import Before, Limit
+from footpath.gateway.routes.waiting import Prefer, once_over
 from footpath.shared.runtime import get_runtime
 from footpath.shared.schemas import Upload
 from footpath.shared.sightings import MAX_UPLOAD_BYTES
@@ -40,13 +42,10 @@ def list_uploads(venue: TheVenue, before: Before = None, limit: Limit = 100) -> 
 
 
 @router.get("/uploads/{upload_id}", openapi_extra=allow("ingest"))
-def get_upload(venue: TheVenue, upload_id: str) -> Upload:
+async def get_upload(venue: TheVenue, upload_id: str, prefer: Prefer = "") -> Upload:
     """Whether an upload was read, or why it was refused."""
-    database = get_runtime().database
-    upload = uploads.find_upload(database, venue, upload_id)
-    if upload.status == "ingesting":
-        database.check_room()
-    return upload
+    find = partial(uploads.find_upload, get_runtime().database, venue, upload_id)
+    return await once_over(prefer, find, lambda upload: upload.status != "ingesting")
 
 
 @router.delete("/uploads/{upload_id}", status_code=204)
