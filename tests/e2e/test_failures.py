@@ -28,6 +28,11 @@ main(["worker", "sessionizer"])
 """
 
 
+def start_tricky_worker(deployment):
+    command, variables = [sys.executable, "-c", TRICKY_WORKER], environment(**deployment.settings)
+    deployment.processes["tricky"] = Process(command, deployment.log, env=variables)
+
+
 def test_one_round_of_chaos_for_each_part():
     chaos.main(len(chaos.TARGETS))
 
@@ -55,10 +60,7 @@ def tricky():
         deployment.separately(
             ["ingest", "tensor-factorization", "path-gender", "attribute-classifier"]
         )
-        command = [sys.executable, "-c", TRICKY_WORKER]
-        deployment.processes["tricky"] = Process(
-            command, deployment.log, env=environment(**deployment.settings)
-        )
+        start_tricky_worker(deployment)
         yield deployment
 
 
@@ -103,10 +105,7 @@ def test_a_busy_worker_takes_tasks_again_after_redis_was_away():
         Deployment(broker_url=redis.url, concurrency=1, lease_seconds=2) as deployment,
     ):
         deployment.separately(["ingest"])
-        command = [sys.executable, "-c", TRICKY_WORKER]
-        deployment.processes["tricky"] = Process(
-            command, deployment.log, env=environment(**deployment.settings)
-        )
+        start_tricky_worker(deployment)
 
         def wait_for(job, status):
             wait_until(

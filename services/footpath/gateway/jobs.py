@@ -63,11 +63,16 @@ def uploads_being_read(venue_id: str) -> sa.Select:
 
 
 def add_analysis(
-    connection: sa.Connection, venue_id: str, idempotency_key: str | None = None, **wishes: bool
+    connection: sa.Connection,
+    venue_id: str,
+    *,
+    compare: bool = False,
+    owed: bool = False,
+    idempotency_key: str | None = None,
 ) -> str:
     """Queue an analysis of all that was accepted so far. The venue must be locked."""
     waits_for = list(connection.scalars(uploads_being_read(venue_id)))
-    request = AnalysisRequest(waits_for=waits_for, **wishes).model_dump()
+    request = AnalysisRequest(waits_for=waits_for, compare=compare, owed=owed).model_dump()
     return add_job(connection, venue_id, "analysis", request, idempotency_key=idempotency_key)
 
 
@@ -91,8 +96,11 @@ def start_analysis(
         if first and first.request["compare"] != compare:
             raise InputError("This Idempotency-Key was used for a different request.")
         if first:
-            return find_job(database, first.id, None)
-        job_id = add_analysis(connection, venue.id, idempotency_key, compare=compare)
+            job_id = first.id
+        else:
+            job_id = add_analysis(
+                connection, venue.id, compare=compare, idempotency_key=idempotency_key
+            )
     wake.set()
     return find_job(database, job_id, None)
 

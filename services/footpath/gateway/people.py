@@ -49,11 +49,14 @@ def people_of(runtime: Runtime, venue: Row) -> pl.LazyFrame:
 
 def former_links(runtime: Runtime, venue: Row) -> pl.DataFrame:
     """`device`, `visitor` and `since`. One ends when a job gives the device to a new owner."""
-    stored = _stored(runtime, venue)
+    return _former(_stored(runtime, venue), venue)
+
+
+def _former(stored: pl.LazyFrame, venue: Row) -> pl.DataFrame:
     former = stored.filter(pl.col("customer_id").is_null()).select(_LINK).collect()
     if former.is_empty():
         return former
-    owned = people_of(runtime, venue).select("device").collect()["device"].implode()
+    owned = stored.drop_nulls("customer_id").select("device").collect()["device"].implode()
     return former.filter(~pl.col("device").is_in(owned) | (pl.col("since") > venue.analysed_part))
 
 
@@ -82,7 +85,8 @@ class Edit:
 def editing_people(runtime: Runtime, venue_id: str) -> Iterator[Edit]:
     with runtime.database.transaction() as connection:
         venue = lock_venue(connection, venue_id)
-        before, former = people_of(runtime, venue).collect(), former_links(runtime, venue)
+        stored = _stored(runtime, venue).collect()
+        before, former = stored.drop_nulls("customer_id"), _former(stored.lazy(), venue)
         edit = Edit(connection, venue, before, former, (venue.people or {}).get("notes", []))
         yield edit
         if edit.people is before and edit.former is former:

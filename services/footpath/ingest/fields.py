@@ -2,9 +2,7 @@
 
 import polars as pl
 
-from footpath.shared.reading.cells import (
-    tidy,
-)
+from footpath.shared.reading.cells import tidy
 from footpath.shared.reading.header import DEVICE_NAMES, SENSOR_NAMES, Fields
 from footpath.shared.venue import Columns
 

@@ -4,9 +4,7 @@ import numpy as np
 from celery import shared_task
 from threadpoolctl import threadpool_limits
 
-from footpath.path_gender.classifiers import (
-    PathEstimator,
-)
+from footpath.path_gender.classifiers import PathEstimator
 from footpath.path_gender.distances import Distinct
 from footpath.path_gender.landmarks import choose_landmarks, likeness, mean_by_owner
 from footpath.path_gender.venue_paths import (

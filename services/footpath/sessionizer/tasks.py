@@ -4,7 +4,7 @@ from celery import shared_task
 from footpath.sessionizer.figures import tally_figures
 from footpath.sessionizer.fresh import with_history
 from footpath.sessionizer.visitors import find_sessions, for_later_stages
-from footpath.shared.sightings import in_shard, read_sightings, write_stays
+from footpath.shared.sightings import in_shard, read_sightings, read_stays, write_stays
 from footpath.shared.stays import PUBLISHED_STAYS
 from footpath.shared.tables import parts
 from footpath.shared.work import LeasedTask, Output, Work
@@ -73,12 +73,11 @@ def _published(work: Work, visitors: pl.DataFrame, stays: pl.DataFrame) -> Outpu
 
 def _stays_as_strangers(work: Work, people: pl.DataFrame) -> pl.DataFrame:
     """The published stays of these people's devices from before they were enrolled."""
-    listed = parts.select().filter_by(venue_id=work.job.venue_id, kind="stays")
-    keys = [part.key for part in work.runtime.database.all(listed)] if people.height else []
-    theirs = pl.col("visitor").is_in(people["device"].implode())
     stays = PUBLISHED_STAYS.to_frame()
-    if keys:
-        stays = work.store.read(keys, lambda rows: rows.filter(theirs))
+    if people.height:
+        theirs = pl.col("visitor").is_in(people["device"].implode())
+        with work.runtime.database.snapshot() as connection:
+            stays = read_stays(work.store, connection, work.job.venue_id, theirs)
     return stays.rename({"visitor": "device"}).join(people.select("device", "visitor"), "device")
 
 

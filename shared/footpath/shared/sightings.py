@@ -10,6 +10,7 @@ from footpath.shared.errors import InputError
 from footpath.shared.layout import new_key
 from footpath.shared.messages import IngestSummary, Part
 from footpath.shared.runtime import Runtime
+from footpath.shared.stays import PUBLISHED_STAYS
 from footpath.shared.store import Store
 from footpath.shared.tables import parts
 from footpath.shared.venue import VenueSettings
@@ -75,6 +76,16 @@ def write_stays(store: Store, venue_id: str, stays: pl.DataFrame, job_id: str = 
     store.put_frame(key, stays)
     first, last = stays.select(pl.min("start_us"), pl.max("end_us")).row(0)
     return Part(key=key, rows=stays.height, first_time_us=first, last_time_us=last)
+
+
+def read_stays(
+    store: Store, connection: sa.Connection, venue_id: str, wanted: pl.Expr
+) -> pl.DataFrame:
+    """The `wanted` rows of the venue's published stays."""
+    listed = sa.select(parts.c.key).filter_by(venue_id=venue_id, kind="stays")
+    if keys := list(connection.scalars(listed)):
+        return store.read(keys, lambda rows: rows.filter(wanted))
+    return PUBLISHED_STAYS.to_frame()
 
 
 def is_known_signal(rssi: pl.Expr) -> pl.Expr:

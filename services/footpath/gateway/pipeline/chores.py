@@ -34,14 +34,15 @@ def _finish_purges(runtime: Runtime) -> None:
 def _retrain(runtime: Runtime) -> None:
     for venue in runtime.database.all(venues.select().where(venues.c.last_part > 0)):
         if hours := settings_of(venue).retrain_every_hours:
-            recent = sa.select(jobs.c.id).filter_by(venue_id=venue.id, kind="analysis")
-            is_new = jobs.c.created_at > time.time() - hours * 3600
-            _analyse_unless(runtime, venue.id, recent.where(jobs.c.status.in_(ACTIVE) | is_new))
+            _analyse_unless(runtime, venue.id, jobs.c.created_at > time.time() - hours * 3600)
 
 
 def _analyse_unless(
-    runtime: Runtime, venue_id: str, objection: sa.Select, owed: bool = False
+    runtime: Runtime, venue_id: str, is_recent: sa.ColumnElement[bool], owed: bool = False
 ) -> None:
+    """Queue an analysis, unless the venue has one that is active or recent."""
+    objection = sa.select(jobs.c.id).filter_by(venue_id=venue_id, kind="analysis")
+    objection = objection.where(jobs.c.status.in_(ACTIVE) | is_recent)
     if not runtime.database.first(objection):
         with runtime.database.transaction() as connection:
             lock_venue(connection, venue_id)
@@ -62,10 +63,7 @@ def retry_owed(runtime: Runtime) -> None:
     unpaid = unpaid.where(jobs.c.kind == "analysis", IS_OWED, jobs.c.id > venues.c.result_job_id)
     for (venue_id,) in runtime.database.all(unpaid.distinct()):
         lately = IS_OWED & (jobs.c.finished_at > time.time() - _OWED_RETRY_SECONDS)
-        recent = sa.select(jobs.c.id).filter_by(venue_id=venue_id, kind="analysis")
-        _analyse_unless(
-            runtime, venue_id, recent.where(jobs.c.status.in_(ACTIVE) | lately), owed=True
-        )
+        _analyse_unless(runtime, venue_id, lately, owed=True)
 
 
 def _tidy_queue(runtime: Runtime) -> None:

@@ -120,10 +120,8 @@ def _concerned(state: State, spec: AnalysisSpec, devices: pl.Series) -> pl.DataF
         rows = pl.concat(
             [rows, strangers.with_columns(enrolled=False, changed=False)], how="diagonal"
         )
-    modelled, chosen = (
-        list(store.get_model(base.model("attributes"))[0]),
-        settings_of(venue).attributes,
-    )
+    modelled = list(store.get_model(base.model("attributes"))[0])
+    chosen = settings_of(venue).attributes
     added = [
         name
         for name in attribute_names(rows)

@@ -10,8 +10,9 @@ from footpath.gateway.results.published import Published
 from footpath.gateway.results.spreadsheets import write_csv
 from footpath.gateway.storage.purges import erased_people
 from footpath.shared.pseudonyms import as_text
-from footpath.shared.stays import PUBLISHED_STAYS, SECOND_US, starts_run, visits_of
-from footpath.shared.tables import customers, parts
+from footpath.shared.sightings import read_stays
+from footpath.shared.stays import SECOND_US, starts_run, visits_of
+from footpath.shared.tables import customers
 
 _SLICE = 100_000
 _OWN_COLUMNS = ("visitor", "start", "end")
@@ -65,14 +66,10 @@ def write_predictions(published: Published, file: IO[bytes]) -> None:
 
 def _stay_slices(published: Published) -> Iterator[pl.DataFrame]:
     """Slices of whole visitors, in an order that does not depend on the secret."""
-    query = sa.select(parts.c.key).filter_by(venue_id=published.venue.id, kind="stays")
-    keys = list(published.connection.scalars(query))
     # An erasure may be recorded, and its parts not yet rewritten.
     erased = erased_people(published.connection, published.venue.id).implode()
     shown = published.may_be_shown & ~pl.col("visitor").is_in(erased)
-    stays = PUBLISHED_STAYS.to_frame()
-    if keys:
-        stays = published.runtime.store.read(keys, lambda rows: rows.filter(shown))
+    stays = read_stays(published.runtime.store, published.connection, published.venue.id, shown)
     heads = stays.with_row_index("first").filter(starts_run("visitor"))
     heads = heads.with_columns(
         size=pl.col("first").shift(-1, fill_value=stays.height) - pl.col("first")

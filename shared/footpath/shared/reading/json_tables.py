@@ -10,10 +10,7 @@ import polars as pl
 
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.reading.delimited import count_lines, whole_lines
-from footpath.shared.reading.header import (
-    Fields,
-    check_header,
-)
+from footpath.shared.reading.header import Fields, check_header
 from footpath.shared.reading.typed_tables import POLARS_ERRORS, Block, by_position
 
 MAX_DOCUMENT_BYTES = 256 << 20
