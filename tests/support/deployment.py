@@ -61,13 +61,18 @@ class Deployment:
 
     def separately(self, services=SERVICES):
         """A process a service. With shared servers, no two have a folder in common."""
-        commands = {"gateway": ["gateway", "--port", self.port]} | {
-            s: ["worker", s] for s in services
-        }
-        for name, arguments in commands.items():
-            own = {"data_dir": self.folder / name} if "store_url" in self.settings else {}
-            self.start(name, *arguments, **own)
-        return self.ready()
+        self._start_apart("gateway", "gateway", "--port", self.port)
+        return self.start_workers(services).ready()
+
+    def start_workers(self, services=SERVICES):
+        for service in services:
+            if service not in self.processes:
+                self._start_apart(service, "worker", service)
+        return self
+
+    def _start_apart(self, name, *arguments):
+        own = {"data_dir": self.folder / name} if "store_url" in self.settings else {}
+        self.start(name, *arguments, **own)
 
     def ready(self, url=None):
         probe = f"{url or self.url}/readyz"
