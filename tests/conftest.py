@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from footpath.simulator import simulate
 from tests.support.deployment import Deployment
-from tests.support.servers import Postgres, Redis, SeaweedFS
+from tests.support.servers import PgBouncer, Postgres, Redis, SeaweedFS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -29,6 +29,12 @@ def redis():
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    with PgBouncer(postgres) as server:
         yield server
 
 

@@ -103,6 +103,14 @@ class Redis(Server):
         return self.client().ping()
 
 
+def _unprivileged(folder):
+    """Options for starting PostgreSQL or PgBouncer, which refuse to run as root."""
+    if os.geteuid() != 0:
+        return {}
+    shutil.chown(folder, "postgres")
+    return {"user": "postgres", "cwd": folder}
+
+
 class Postgres(Server):
     errors = (psycopg.OperationalError,)
 
@@ -110,10 +118,7 @@ class Postgres(Server):
         self.programs = (
             Path(program("initdb", *Path("/usr/lib/postgresql").glob("*/bin"))).resolve().parent
         )
-        # PostgreSQL refuses to run as root.
-        user = {"user": "postgres", "cwd": self.folder} if os.geteuid() == 0 else {}
-        if user:
-            shutil.chown(self.folder, "postgres")
+        user = _unprivileged(self.folder)
         data = ["-D", self.folder / "data"]
         initdb = [
             self.programs / "initdb",
@@ -142,6 +147,36 @@ class Postgres(Server):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+
+class PgBouncer(Server):
+    """In front of a `Postgres`, lending a server's connection for one transaction at a time."""
+
+    errors = (psycopg.OperationalError,)
+
+    def __init__(self, postgres):
+        self.postgres = postgres
+
+    def launch(self):
+        (self.folder / "users").write_text('"footpath" ""')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
+            f"unix_socket_dir =\nauth_type = trust\nauth_file = {self.folder}/users\n"
+            "pool_mode = transaction\nmax_client_conn = 300\n"
+        )
+        command = [program("pgbouncer", "/usr/sbin"), self.folder / "pgbouncer.ini"]
+        return Process(command, self.folder / "log", **_unprivileged(self.folder))
+
+    def _through(self, url):
+        return url.replace(f":{self.postgres.port}/", f":{self.port}/")
+
+    def answers(self):
+        with psycopg.connect(self._through(self.postgres.url("postgres")), connect_timeout=2):
+            return True
+
+    def new_database(self):
+        return self._through(self.postgres.new_database())
 
 
 class SeaweedFS(Server):

@@ -8,23 +8,27 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from footpath.shared.errors import DiskFullError, InputError, UnavailableError
+from footpath.shared.schema_upgrade import upgrade_schema
 from footpath.shared.settings import Settings, read_settings
 
-MIGRATIONS = Path(__file__).parent / "migrations"
 Row = sa.Row[*tuple[Any, ...]]
-# A frozen process must not hold its locks, nor a frozen server its clients, for ever.
-_POSTGRESQL_OPTIONS = {
-    "connect_timeout": 5,
-    "tcp_user_timeout": 30_000,
-    "options": "-c idle_in_transaction_session_timeout=60s",
-}
+# A frozen server must not hold its clients for ever. The URL may say otherwise.
+_POSTGRESQL_TIMEOUTS = {"connect_timeout": "5", "tcp_user_timeout": "30000"}
+# Settings are made for one transaction at a time, because PgBouncer refuses them at start-up.
+# A frozen writer must not keep its locks. A reader holds none, and may pause to write an export.
+_BEGIN_WRITING = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
+_BEGIN_READING = (
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; "
+    "SET LOCAL idle_in_transaction_session_timeout = 0"
+)
+# The first version with RETURNING.
+_OLDEST_SQLITE = (3, 35)
 _MIGRATION_LOCK = 0x666F6F74
 _LEAST_ROOM_BYTES = 1 << 20
 
@@ -37,16 +41,14 @@ def new_id() -> str:
 class Database:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        try:
-            url = sa.make_url(settings.database_url or f"sqlite:///{settings.local('footpath.db')}")
-        except sa.exc.ArgumentError:
-            raise InputError("FOOTPATH_DATABASE_URL is not a postgresql:// URL.") from None
+        url = _parse_url(settings.database_url or f"sqlite:///{settings.local('footpath.db')}")
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        if not self.is_sqlite and url.get_backend_name() not in ("postgres", "postgresql"):
-            raise InputError("FOOTPATH_DATABASE_URL is not a postgresql:// URL.")
+        if self.is_sqlite:
+            _check_sqlite_version()
         self.engine = sa.create_engine(
-            url if self.is_sqlite else url.set(drivername="postgresql+psycopg"),
-            connect_args={"timeout": 120} if self.is_sqlite else _POSTGRESQL_OPTIONS,
+            url,
+            # Behind PgBouncer, the next transaction may meet a server that lacks the statement.
+            connect_args={"timeout": 120} if self.is_sqlite else {"prepare_threshold": None},
             pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,
             max_overflow=-1 if self.is_sqlite else 15,
@@ -62,17 +64,15 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         with self._turn_to_write, self.engine.begin() as connection:
-            if self.is_sqlite:
-                # A transaction that starts as a reader cannot wait for the write lock later.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            # In SQLite, a transaction that starts as a reader cannot wait for the write lock later.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_WRITING)
             yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
         """A connection whose reads all see the same moment."""
         with self.engine.connect() as connection:
-            repeatable = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            connection.exec_driver_sql("BEGIN" if self.is_sqlite else repeatable)
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else _BEGIN_READING)
             yield connection
 
     def quick(self, sql: str, *parameters: Any) -> list[Any]:
@@ -116,10 +116,12 @@ class Database:
         """Bring the schema up to date. Safe when several processes start together."""
         try:
             with self._migrating() as connection:
-                _upgrade(connection)
+                upgrade_schema(connection)
         except sa.exc.OperationalError as error:
             cause = str(error.orig).splitlines()[0]
-            raise UnavailableError(f"Cannot use the database {self.engine.url}: {cause}") from None
+            # A URL prints its password as stars, but not one that is given in its query.
+            address = self.engine.url.set(query={})
+            raise UnavailableError(f"Cannot use the database {address}: {cause}") from None
 
     @contextmanager
     def _migrating(self) -> Iterator[sa.Connection]:
@@ -155,19 +157,28 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-def _upgrade(connection: sa.Connection) -> None:
-    known = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-    if sa.inspect(connection).has_table("alembic_version"):
-        current = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
-        if current == known[-1]:
-            return
-        if current not in known:
-            raise UnavailableError(
-                "The database was written by a newer footpath. Upgrade this one."
-            )
-    # Imported late: most starts have nothing to migrate.
-    from alembic import command, config
+def _parse_url(text: str) -> sa.URL:
+    """Return the URL with its driver and timeouts. An error never quotes it: it has a password."""
+    refusal = InputError(
+        "FOOTPATH_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE, with any "
+        "@ in the password written as %40."
+    )
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise refusal from None
+    if url.get_backend_name() == "sqlite":
+        return url
+    has_second_at_sign = text.partition("=")[0].count("@") > 1 or "@" in (url.host or "")
+    if url.get_backend_name() not in ("postgres", "postgresql") or has_second_at_sign:
+        raise refusal
+    return url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_TIMEOUTS, **url.query})
 
-    alembic = config.Config(attributes={"connection": connection})
-    alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(alembic, "head")
+
+def _check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise UnavailableError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and footpath needs 3.35 or newer. "
+            "Install a Python that brings its own, such as with `uv python install 3.12`, and "
+            "install footpath in that. A server may set FOOTPATH_DATABASE_URL instead."
+        )
