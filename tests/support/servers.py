@@ -103,6 +103,27 @@ class Redis(Server):
         return self.client().ping()
 
 
+def make_certificate(folder, address="127.0.0.1"):
+    """Return the paths of a self-signed certificate and its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    subject = ["-subj", "/CN=footpath-test", "-addext", f"subjectAltName=IP:{address}"]
+    command = [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject]
+    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    return certificate, key
+
+
+class RedisWithTls(Redis):
+    def launch(self):
+        self.certificate, key = make_certificate(self.folder)
+        self.url = f"rediss://127.0.0.1:{self.port}/0"
+        tls = ["--tls-cert-file", self.certificate, "--tls-key-file", key, "--tls-port", self.port]
+        options = ["--port", 0, "--bind", "127.0.0.1", "--tls-auth-clients", "no", "--save", ""]
+        return Process([program("redis-server"), *tls, *options], self.folder / "log")
+
+    def client(self):
+        return redis.Redis.from_url(self.url, ssl_ca_certs=self.certificate)
+
+
 def _unprivileged(folder):
     """Options for starting PostgreSQL or PgBouncer, which refuse to run as root."""
     if os.geteuid() != 0:

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import logging
 import os
 import socket
 import sys
@@ -37,7 +38,12 @@ def _prepare(name: str) -> None:
 
     runtime = get_runtime()
     configure_logs(runtime.settings, name)
-    prepare_queues(runtime.celery, runtime.settings)
+    try:
+        prepare_queues(runtime.celery, runtime.settings)
+    except UnavailableError as error:
+        if name != "gateway":
+            raise
+        logging.getLogger(__name__).warning("%s Jobs will wait until it answers.", error)
 
 
 def _settle() -> None:

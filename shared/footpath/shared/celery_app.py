@@ -2,12 +2,13 @@
 
 import fcntl
 import sqlite3
+import ssl
 from contextlib import closing
 from typing import Any
+from urllib.parse import urlsplit
 
 from celery import Celery
 from kombu.exceptions import KombuError
-from kombu.utils.url import maybe_sanitize_url
 
 from footpath.shared.errors import InputError, UnavailableError
 from footpath.shared.services import SERVICES
@@ -30,6 +31,8 @@ def create_celery(settings: Settings) -> Celery:
     app.conf.update(
         broker_url=url,
         broker_transport_options=options,
+        # Kombu checks no certificate unless it is asked to. Options in the URL take precedence.
+        broker_use_ssl=url.startswith("rediss://") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
@@ -45,10 +48,27 @@ def create_celery(settings: Settings) -> Celery:
     return app
 
 
+def _redis_address(url: str) -> str:
+    """Return the URL without its user, password and options, for showing in a message."""
+    refusal = InputError(
+        "FOOTPATH_BROKER_URL must look like redis://:PASSWORD@HOST:6379/0, or rediss:// for TLS. "
+        "Write any / ? # [ ] or ; in the password in percent-encoding, such as %2F for /."
+    )
+    try:
+        parts = urlsplit(url)
+        port = f":{parts.port}" if parts.port else ""
+    except ValueError:
+        raise refusal from None
+    # One of those signs cuts the URL in the wrong place, and puts the password where it is shown.
+    is_cut_wrongly = ";" in url or "@" in parts.path + parts.query + parts.fragment
+    if is_cut_wrongly or not url.startswith(("redis://", "rediss://", "redis+socket://")):
+        raise refusal
+    return f"{parts.scheme}://{parts.hostname or ''}{port}{parts.path}"
+
+
 def _redis(settings: Settings) -> tuple[str, dict[str, Any]]:
     url = settings.broker_url or ""
-    if not url.startswith(("redis://", "rediss://", "redis+socket://")):
-        raise InputError("FOOTPATH_BROKER_URL must be a redis:// or rediss:// URL.")
+    _redis_address(url)
     timeouts = {"socket_timeout": 5, "socket_connect_timeout": 3, "max_retries": 0}
     # Leases bring lost tasks back, so Redis need not track them. If it did, an acknowledgement that
     # failed during an outage would hold one of the worker's slots for ever.
@@ -65,13 +85,14 @@ def _sqlite(settings: Settings) -> tuple[str, dict[str, Any]]:
 
 
 def check_broker(app: Celery) -> None:
+    """Raise UnavailableError unless Redis answers."""
     try:
         with app.connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
     except (KombuError, OSError, ValueError) as error:
-        url = maybe_sanitize_url(app.conf.broker_url)
+        address = _redis_address(app.conf.broker_url)
         raise UnavailableError(
-            f"Cannot reach the broker at {url} (FOOTPATH_BROKER_URL): {error}"
+            f"Cannot reach the broker at {address} (FOOTPATH_BROKER_URL): {error}"
         ) from None
 
 
