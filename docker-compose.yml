@@ -33,8 +33,7 @@ services:
     <<: *footpath
     build: {context: ., dockerfile: deploy/Dockerfile}
     command: [gateway, --host, 0.0.0.0, --port, "8000"]
-    # Each replica takes the next free port.
-    ports: ["127.0.0.1:8000-8003:8000"]
+    ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8000/readyz').raise_for_status()"]
       start_period: 1m

@@ -38,5 +38,5 @@ spec:
   metrics:
     - type: External
       external:
-        metric: {name: footpath_queue_length, selector: {matchLabels: {service: attribute-classifier}}}
+        metric: {name: footpath_queue_length, selector: {matchLabels: {queue: attribute-classifier}}}
         target: {type: AverageValue, averageValue: "2"}

@@ -38,5 +38,5 @@ spec:
   metrics:
     - type: External
       external:
-        metric: {name: footpath_queue_length, selector: {matchLabels: {service: ingest}}}
+        metric: {name: footpath_queue_length, selector: {matchLabels: {queue: ingest}}}
         target: {type: AverageValue, averageValue: "2"}

@@ -38,5 +38,5 @@ spec:
   metrics:
     - type: External
       external:
-        metric: {name: footpath_queue_length, selector: {matchLabels: {service: path-gender}}}
+        metric: {name: footpath_queue_length, selector: {matchLabels: {queue: path-gender}}}
         target: {type: AverageValue, averageValue: "2"}

@@ -38,5 +38,5 @@ spec:
   metrics:
     - type: External
       external:
-        metric: {name: footpath_queue_length, selector: {matchLabels: {service: sessionizer}}}
+        metric: {name: footpath_queue_length, selector: {matchLabels: {queue: sessionizer}}}
         target: {type: AverageValue, averageValue: "2"}

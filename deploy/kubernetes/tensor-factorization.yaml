@@ -38,5 +38,5 @@ spec:
   metrics:
     - type: External
       external:
-        metric: {name: footpath_queue_length, selector: {matchLabels: {service: tensor-factorization}}}
+        metric: {name: footpath_queue_length, selector: {matchLabels: {queue: tensor-factorization}}}
         target: {type: AverageValue, averageValue: "2"}

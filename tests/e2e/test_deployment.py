@@ -75,7 +75,11 @@ def test_shared_servers_and_many_shards_give_the_embedded_results(composed, venu
     }
     assert not [line for line in lines if "chore" in line]
     metrics = composed.client("metrics").http.get("/metrics").text
-    assert 'footpath_queue_length{service="ingest"} 0' in metrics
+    assert 'footpath_queue_length{queue="ingest"} 0' in metrics
+    for scaler in (one for one in MANIFESTS if one["kind"] == "HorizontalPodAutoscaler"):
+        metric = scaler["spec"]["metrics"][0]["external"]["metric"]
+        ((label, value),) = metric["selector"]["matchLabels"].items()
+        assert f'{metric["name"]}{{{label}="{value}"}}' in metrics
     assert 'footpath_stage_seconds_count{task="ingest.read_piece"}' in metrics
     assert 'footpath_rows_left_out{reason="staff",venue="mall"}' in metrics
 
@@ -107,6 +111,10 @@ def test_a_large_job_does_not_starve_a_small_one(composed, mall):
     analyse(small)
     assert large.client.job(job.id).stages[2].total == 0, "the large job is still finding stays"
     large.client.cancel(job.id)
+
+
+def test_the_gateway_has_one_fixed_port(containers):
+    assert [port["published"] for port in containers["gateway"]["ports"]] == ["8000"]
 
 
 def test_the_health_checks_pass(composed, containers):

@@ -1,6 +1,5 @@
 import os
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -11,7 +10,7 @@ from footpath.client import ApiError
 from footpath.shared.tables import tasks
 from tests import chaos
 from tests.support.deployment import FOOTPATH, Deployment, environment
-from tests.support.servers import Process, Redis, program, wait_until
+from tests.support.servers import Process, Redis, wait_until, with_own_mounts
 from tests.support.venues import analyse, load, log_of, outcome
 
 # A real sessionizer, but for two seeds: one kills it, and one makes it slow.
@@ -125,9 +124,7 @@ def test_a_busy_worker_takes_tasks_again_after_redis_was_away():
 @pytest.fixture
 def on_a_small_disk():
     """A server whose data folder is a small file system of its own, and a file on it."""
-    own_mounts = [program("unshare"), "--map-root-user", "--mount"]
-    if subprocess.run([*own_mounts, "true"]).returncode:
-        pytest.skip("this user may not mount a file system")
+    own_mounts = with_own_mounts()
     with Deployment(lease_seconds=2) as deployment:
         data, key = deployment.settings["data_dir"], deployment.folder / "key"
         script = f"""

@@ -28,6 +28,14 @@ def program(name, *folders):
     return found or pytest.skip(f"{name} is not installed")
 
 
+def with_own_mounts():
+    """Return the start of a command whose mounts no other process sees."""
+    command = [program("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*command, "true"]).returncode:
+        pytest.skip("this user may not mount a file system")
+    return command
+
+
 def wait_until(check, seconds=120, ignoring=()):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:

@@ -27,7 +27,8 @@ class _Readings(Collector):
             query = sa.select(tasks.c.service, sa.func.count()).where(tasks.c.status.in_(statuses))
             found = database.all(query.group_by(tasks.c.service))
             counts = {row[0]: row[1] for row in found}
-            gauge = GaugeMetricFamily(f"footpath_{name}", meaning, labels=["service"])
+            # Prometheus Operator sets a label called `service`, and would rename ours.
+            gauge = GaugeMetricFamily(f"footpath_{name}", meaning, labels=["queue"])
             for service in SERVICES:
                 gauge.add_metric([service], counts.get(service, 0))
             yield gauge

@@ -61,8 +61,13 @@ class _Object(io.RawIOBase):
 
 class S3Store(Store):
     def __init__(self, url: str) -> None:
-        if not url.startswith("s3://"):
+        if not url.startswith("s3://") or "@" in url:
             raise InputError("FOOTPATH_STORE_URL must look like s3://BUCKET or s3://BUCKET/FOLDER.")
+        if os.environ.get("AWS_PROFILE") and not os.environ.get("AWS_ACCESS_KEY_ID"):
+            raise InputError(
+                "AWS_PROFILE is set, but footpath reads no profiles. Set AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY, or unset AWS_PROFILE to use the machine's own role."
+            )
         self._url = url.rstrip("/")
         endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
         self._is_plain = endpoint.startswith("http://")

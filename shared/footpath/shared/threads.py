@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import polars as pl
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    """FOOTPATH_THREADS, or the cores that this process may use."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return int(os.environ.get("FOOTPATH_THREADS") or cores)
+    """Return FOOTPATH_THREADS, or else polars' count, which obeys a container's CPU limit."""
+    return int(os.environ.get("FOOTPATH_THREADS") or pl.thread_pool_size())
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
