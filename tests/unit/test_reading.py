@@ -233,3 +233,13 @@ def test_a_pseudonym_is_the_start_of_a_standard_hmac():
     assert PSEUDONYMS.devices(pl.Series(["00-00-5E-00-53-01"])).item() == int.from_bytes(
         digest[:8], "little"
     )
+
+
+@pytest.mark.parametrize("word", ["NULL", "None", "(null)", "--", "#N/A", "00:00:00:00:00:00"])
+def test_a_placeholder_is_a_blank_and_joins_nobody(word):
+    with pytest.raises(InputError, match=r"Line 3 has no customer_id.* So do 1 more"):
+        people(f"device,customer_id\na,0\nb,{word}\nc,{word}".encode())
+    rows, _ = people(f"device,customer_id\n{word},ann\n{word},bob".encode())
+    assert rows["device"].to_list() == [None, None]
+    _, summary = ingest(f"mac,ts\n0,1772445600\n{word},1772445600")
+    assert [(bad.line, bad.cause) for bad in summary.examples] == [(3, "the device is blank")]

@@ -8,7 +8,13 @@ import polars as pl
 
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.pseudonyms import Pseudonyms
-from footpath.shared.reading.cells import ROUNDED_CAUSE, ROUNDED_NUMBER, is_blank, one_spelling
+from footpath.shared.reading.cells import (
+    ROUNDED_CAUSE,
+    ROUNDED_NUMBER,
+    is_blank,
+    one_spelling,
+    without_placeholders,
+)
 from footpath.shared.reading.header import DEVICE_NAMES, Fields, MissingColumnError
 from footpath.shared.reading.whole_table import Table, read_table, refuse_rows
 from footpath.shared.stays import DECLINED, STATED
@@ -60,7 +66,7 @@ def read_people(
         table = read_table(content, Fields(_NAMES, ("customer_id",)), MAX_PEOPLE_BYTES)
     stated, notes = _attributes(table, attributes, partial)
     rows = table.cells.select("line", table.field("device"), table.field("customer_id"))
-    rows = rows.with_columns(pl.when(~is_blank(pl.col("device"))).then("device"))
+    rows = rows.with_columns(without_placeholders(pl.col(name)) for name in _NAMES)
     for name in ("device", "customer_id"):
         cells = pl.col(name)
         refuse_rows(rows, cells.str.contains(ROUNDED_NUMBER), f"has a {name} that {ROUNDED_CAUSE}")
@@ -70,9 +76,8 @@ def read_people(
     if not named:
         rows = rows.with_columns(customer_id=written)
         rows = rows.with_columns(pl.min("customer_id").over("device"))
-    refuse_rows(
-        rows, pl.col("customer_id").is_null(), f"has no {'customer_id' if named else 'device'}"
-    )
+    cause = f"has no {'customer_id' if named else 'device'}, or a placeholder such as NULL"
+    refuse_rows(rows, pl.col("customer_id").is_null(), cause)
     owner = pl.col("customer_id")
     shared = pl.col("device").is_not_null() & (owner != owner.first().over("device"))
     refuse_rows(rows, shared, "gives another customer's device to a second one")

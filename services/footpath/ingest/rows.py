@@ -18,6 +18,7 @@ from footpath.shared.reading.cells import (
     numbers,
     shape_of,
     tidy,
+    without_placeholders,
 )
 from footpath.shared.schemas import BadRow
 from footpath.shared.sightings import MAX_ID_LENGTH, SCHEMA, signal_counts
@@ -104,6 +105,8 @@ def _without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
 def _ids(cells: pl.Series, faults: _Faults) -> tuple[np.ndarray, pl.Series]:
     codes, distinct = factorize(cells)
     ids = pl.select(tidy(pl.lit(distinct))).to_series()
+    if cells.name == "device":
+        ids = pl.select(without_placeholders(pl.lit(ids))).to_series()
     for wrong, cause in (
         (ids.is_null(), "is blank"),
         (ids.str.contains(ROUNDED_NUMBER), ROUNDED_CAUSE),

@@ -9,8 +9,15 @@ from footpath.shared.errors import InputError
 
 _SPACE = " \t\r\n\u00a0\u200b\ufeff"
 BLANKS = ["", "-", "n/a", "na", "#n/a", "nan", "null", "\\n"]
+# What exports write where they have no id.
+_NO_ID = (
+    r"(?i)^[<(\[]?(?:null|nil|none|nan|n/?a|#n/a|<na>|undefined|unknown|missing|blank|empty|\\n"
+    r"|[-?._*]+|(?:00[:.-]?){6}|(?:ff[:.-]?){6}|0{8}(?:-0{4}){3}-0{12})[>)\]]?$"
+)
 _TRUE = ["1", "1.0", "1,0", "true", "t", "yes", "y", "x", "on", "vrai", "oui", "wahr", "ja"]
+_TRUE += ["si", "sí", "sì", "sim", "✓", "✔", "sensitive", "private", "hidden"]
 _FALSE = ["0", "0.0", "0,0", "false", "f", "no", "n", "off", "faux", "non", "falsch", "nein"]
+_FALSE += ["não", "nao", "nee", "public"]
 # What a spreadsheet makes of a long run of digits.
 ROUNDED_NUMBER = r"^\d(?:[.,]\d+)?[eE]\+\d+$"
 ROUNDED_CAUSE = (
@@ -35,6 +42,11 @@ def as_written(cells: pl.Series) -> pl.Series:
 
 def is_blank(cells: pl.Expr) -> pl.Expr:
     return cells.str.strip_chars(_SPACE).str.to_lowercase().is_in(BLANKS).fill_null(True)
+
+
+def without_placeholders(ids: pl.Expr) -> pl.Expr:
+    """Return the ids, with null for a word such as NULL, which would join unrelated people."""
+    return pl.when(~ids.str.contains(_NO_ID)).then(ids)
 
 
 def flags(cells: pl.Expr) -> pl.Expr:
