@@ -33,6 +33,7 @@ def apply_rules(
     reasons = {
         "duplicates": _repeats(sightings, order, offsets, start),
         "unknown_sensors": sightings["place"].to_numpy() < 0,
+        "longer_than_a_day": end - start > DAY_US,
         "outside_opening_hours": is_closed(wall_clock, end - start, settings),
         **{reason: devices[device] for reason, devices in unwanted.items()},
     }

@@ -10,6 +10,7 @@ REASONS = {
     "unreadable": "The row could not be read",
     "duplicates": "An exact repeat of another row",
     "unknown_sensors": "Its sensor is not in the places file",
+    "longer_than_a_day": "An interval of over a day, whose end is probably wrong",
     "outside_opening_hours": "Outside the opening hours",
     "fixed_devices": "A fixed device, heard on most nights",
     "staff": "Staff: there for six hours on three days of a week",
