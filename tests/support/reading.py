@@ -25,6 +25,9 @@ class MemoryStore:
     def reader(self, key):
         return io.BytesIO(self.content)
 
+    def scan(self, keys):
+        return pl.scan_parquet(self.content)
+
     def put_frame(self, key, frame, row_group_size):
         self.frames.append(frame)
 

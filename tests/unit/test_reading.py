@@ -213,7 +213,7 @@ def test_private_columns_are_dropped_unless_chosen():
     assert rows.select("^stated:.*$").to_dict(as_series=False) == {
         "stated:gender": ["f", "f", None]
     }
-    assert len(notes) == 3
+    assert sum("dropped unstored" in note for note in notes) == 3
     assert people(content, ["religion"])[0].select("^stated:.*$").columns == ["stated:religion"]
 
 

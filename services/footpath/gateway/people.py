@@ -43,6 +43,13 @@ def _stored(runtime: Runtime, venue: Row) -> pl.LazyFrame:
     return _NOBODY.to_frame(eager=False)
 
 
+def stored_people(runtime: Runtime, venue: Row, wanted: pl.Expr) -> pl.DataFrame:
+    """Return some rows, former links among them. FileNotFoundError means that `venue` is stale."""
+    if not venue.people_key:
+        return _NOBODY.to_frame()
+    return runtime.store.read([venue.people_key], lambda rows: rows.filter(wanted))
+
+
 def people_of(runtime: Runtime, venue: Row) -> pl.LazyFrame:
     return _stored(runtime, venue).drop_nulls("customer_id")
 
@@ -103,7 +110,13 @@ def update_people(
     runtime: Runtime, venue: Row, content: bytes, *, replace: bool, confirmed: bool = False
 ) -> PeopleReceipt:
     chosen = settings_of(venue).attributes
-    rows, notes = read_people(content, runtime.pseudonyms(venue.id), chosen, partial=not replace)
+    stored = []
+    if not replace:
+        with editing_people(runtime, venue.id) as edit:
+            stored = attribute_names(edit.people)
+    rows, notes = read_people(
+        content, runtime.pseudonyms(venue.id), chosen, partial=not replace, stored=stored
+    )
     with editing_people(runtime, venue.id) as edit:
         before, erased = edit.people, erased_people(edit.connection, venue.id).implode()
         given = rows.height

@@ -1,11 +1,12 @@
 """Reading a people file into pseudonyms and stated attributes."""
 
-import fnmatch
 import re
 import unicodedata
+from collections.abc import Collection
 
 import polars as pl
 
+from footpath.gateway.people_columns import reason_to_drop
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.pseudonyms import Pseudonyms
 from footpath.shared.reading.cells import (
@@ -15,7 +16,7 @@ from footpath.shared.reading.cells import (
     one_spelling,
     without_placeholders,
 )
-from footpath.shared.reading.header import DEVICE_NAMES, Fields, MissingColumnError
+from footpath.shared.reading.header import DEVICE_NAMES, Fields, MissingColumnError, looks_like_data
 from footpath.shared.reading.whole_table import Table, read_table, refuse_rows
 from footpath.shared.stays import DECLINED, STATED
 
@@ -26,37 +27,21 @@ _NAMES = {
     "loyalty_id user_id person_id employee_id id",
     "device": DEVICE_NAMES,
 }
-# Whole words without accents, or stems where they end in *: English, then French, German, Spanish,
-# Italian, Portuguese and Dutch.
-_PRIVATE_WORDS = {
-    "it may identify people": """
-        name names firstname lastname surname forename fullname username nickname email* mail
-        phone* telephone tel mobile fax address* street postcode zip zipcode dob birth* ssn
-        passport iban mac imei ip note notes comment*
-        nom prenom courriel adres* postal naissance vorname nachname telefo* strasse plz geburts*
-        apellido* correo direccion nacimiento nome cognome indirizzo nascita sobrenome endereco
-        nascimento naam voornaam achternaam geboorte*
-    """,
-    "it is about health, religion, ethnicity, politics or sexuality": """
-        health* medic* diagnos* disab* disease* illness* pregnan* allerg* diabet* hiv religi* faith
-        church ethni* race racial caste politi* vote* voting union sexual* orientation lgbt* gay
-        transgender
-        sante maladie* handicap* grossesse enceinte confession syndica* sexuel* gesundheit* krank*
-        behinder* schwanger* konfession partei* gewerkschaft* salud enfermedad* discapacidad*
-        embaraz* alergi* etni* raza sindica* salute malatti* gravid* razza sessual* saude doenca*
-        deficiencia raca gezondheid* ziekte* zwanger* geloof vakbond seksue*
-    """,
-}
-_PRIVATE_CELL = r"^\S+@\S+\.\w+$|^(?:[0-9A-Fa-f]{2}[:-]){5}[0-9A-Fa-f]{2}$|^\+?(?:\d[ ()-]*){9,}$"
 _OUTPUT_NAMES = r"visits|pattern|customer_id|(?:predicted|p)_.*"
 
 
 def read_people(
-    content: bytes, pseudonyms: Pseudonyms, attributes: list[str] | None, *, partial: bool
+    content: bytes,
+    pseudonyms: Pseudonyms,
+    attributes: list[str] | None,
+    *,
+    partial: bool,
+    stored: Collection[str] = (),
 ) -> tuple[pl.DataFrame, list[str]]:
     """A row a device (line, device, visitor, customer_id, stated:A), and notes for the user.
 
-    A `partial` file updates customers, so it may lack devices and attributes.
+    A `partial` file updates customers, so it may lack devices and attributes. `stored` names the
+    attributes that it adds to.
     """
     try:
         table = read_table(content, Fields(_NAMES, ("device",)), MAX_PEOPLE_BYTES)
@@ -64,7 +49,7 @@ def read_people(
         if not partial:
             raise
         table = read_table(content, Fields(_NAMES, ("customer_id",)), MAX_PEOPLE_BYTES)
-    stated, notes = _attributes(table, attributes, partial)
+    stated, notes = _attributes(table, attributes, partial, stored)
     rows = table.cells.select("line", table.field("device"), table.field("customer_id"))
     rows = rows.with_columns(without_placeholders(pl.col(name)) for name in _NAMES)
     for name in ("device", "customer_id"):
@@ -94,52 +79,45 @@ def attribute_name(header: str) -> str:
 
 
 def _attributes(
-    table: Table, chosen: list[str] | None, partial: bool
+    table: Table, chosen: list[str] | None, partial: bool, stored: Collection[str]
 ) -> tuple[list[pl.Series], list[str]]:
     columns: dict[str, pl.Series] = {}
     notes, wanted = [], chosen and [attribute_name(name) for name in chosen]
+    owners = table.column(table.columns.get("customer_id", table.columns.get("device", 0)))
     for position, header in enumerate(table.header):
-        name, cells = attribute_name(header), table.cells[str(position)]
+        name = attribute_name(header)
         if position in table.columns.values() or (wanted is not None and name not in wanted):
             continue
-        if not name and cells.null_count() == len(cells):
+        if not name and table.is_empty(position):
             continue
-        if reason := _unusable(name) or (wanted is None and _private(header, cells)):
-            shown = repr(header) if name else str(position + 1)
+        if len(columns) > MAX_ATTRIBUTES:
+            break
+        values, reason = _values(table.column(position)), _unusable(name)
+        if not reason and wanted is None:
+            reason = reason_to_drop(header, values, owners, name in stored)
+        if reason:
+            shown = repr(header) if name and not looks_like_data(name) else str(position + 1)
             notes.append(f"The people file's column {shown} was dropped unstored: {reason}.")
         elif name in columns:
             raise InputError(f"Two columns are called {header!r}. Remove one.")
         else:
-            columns[name] = _values(cells).alias(STATED + name)
+            columns[name] = values.alias(STATED + name)
+    if len(columns) > MAX_ATTRIBUTES:
+        raise TooLargeError(f"The file has over {MAX_ATTRIBUTES} attributes, the limit.")
+    if notes and wanted is None:
+        notes.append("To keep other columns, list all that you want in the setting 'attributes'.")
     if not partial and (missing := [name for name in wanted or () if name not in columns]):
         raise InputError(
             f"The setting 'attributes' names {missing[0]!r}, but the file has no such attribute. "
             f"Columns found: {', '.join(table.header[:30])}."
         )
-    if len(columns) > MAX_ATTRIBUTES:
-        raise TooLargeError(f"The file has over {MAX_ATTRIBUTES} attributes, the limit.")
     return list(columns.values()), notes
 
 
 def _unusable(name: str) -> str | None:
-    if not name or len(name) > 200:
+    if not name or len(name) > 200 or re.search(r"\S@\S", name):
         return "it has no usable name"
     return "the results use that name" if re.fullmatch(_OUTPUT_NAMES, name) else None
-
-
-def _private(header: str, cells: pl.Series) -> str | None:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).casefold()
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", spaced))
-    words = re.findall("[a-z]+", bare)
-    for reason, known in _PRIVATE_WORDS.items():
-        if any(fnmatch.filter(words, pattern) for pattern in known.split()):
-            return reason
-    filled = cells.drop_nulls()
-    is_number = filled.str.contains(r"^-?\d{1,6}(?:[.,]\d+)?$").sum() > 0.9 * len(filled)
-    is_text = not is_number and filled.n_unique() > max(30, len(filled) / 2)
-    if is_text or filled.str.contains(_PRIVATE_CELL).sum() > len(filled) / 5:
-        return "it may identify people"
-    return None
 
 
 def _values(cells: pl.Series) -> pl.Series:

@@ -4,6 +4,7 @@ import polars as pl
 
 from footpath.shared.reading.cells import tidy
 from footpath.shared.reading.header import DEVICE_NAMES, SENSOR_NAMES, Fields
+from footpath.shared.reading.later_headers import blank_later_headers
 from footpath.shared.venue import Columns
 
 _NAMES = {
@@ -27,14 +28,15 @@ def sighting_fields(columns: Columns) -> Fields:
     return Fields(_NAMES, ("device", "time"), chosen)
 
 
-def name_fields(table: pl.DataFrame, columns: dict[str, list[int]]) -> pl.DataFrame:
-    """Columns named by position, as one column a field."""
-    fields = {}
-    for name, positions in columns.items():
+def name_fields(table: pl.DataFrame, header: list[str], fields: Fields) -> pl.DataFrame:
+    """Turn columns that are named by position into one column a field."""
+    used = table.select("line", "ragged", *map(str, fields.positions(header)))
+    columns = {}
+    for name, positions in fields.match(header).items():
         cells = [pl.col(str(position)) for position in positions]
         joint = " " if name in ("time", "end") else "-"
-        fields[name] = pl.concat_str(map(tidy, cells), separator=joint) if cells[1:] else cells[0]
-    named = table.select("line", "ragged", **fields)
+        columns[name] = pl.concat_str(map(tidy, cells), separator=joint) if cells[1:] else cells[0]
+    named = blank_later_headers(used, header, fields).select("line", "ragged", **columns)
     if "date" not in named:
         return named
     day = tidy(pl.col("date")).str.replace(r"[ T]00:00:00(\.0+)?$", "")

@@ -22,12 +22,13 @@ _PAYLOAD_TYPES = (pl.String, pl.String, pl.Float64, pl.Float32, pl.Boolean, pl.I
 def read_cells(
     file: IO[bytes], kind: Kind, fields: Fields, block_bytes: int
 ) -> Iterator[pl.DataFrame]:
+    """Yield the cells of any kind of file but Parquet."""
     file.seek(0)
     if kind == "text":
         line = None
         for piece in text_files.cut(file, fields, block_bytes):
             line = line or piece.dialect.lines_before_data + 1
-            cells = text_files.read_piece(file, piece).with_columns(pl.col("line") + line)
+            cells = text_files.read_piece(file, piece, fields).with_columns(pl.col("line") + line)
             line = cells["line"][-1] + 1
             yield cells
     elif kind in ("pcap", "pcapng"):
@@ -38,18 +39,17 @@ def read_cells(
             if _holds_payloads(block):
                 yield _payloads(first_line, block)
             else:
-                yield _named(json_tables.read_records(first_line, block, fields), fields)
-    elif kind == "workbook":
-        for sheet in typed_tables.read_workbook(file, fields):
-            yield _named(sheet, fields)
+                slices = json_tables.read_records(first_line, block, fields)
+                yield pl.concat(name_fields(cells, header, fields) for header, cells in slices)
     else:
-        for rows in typed_tables.read_parquet(file, fields, MAX_PARQUET_ROWS):
-            yield _named(rows, fields)
+        for header, cells in typed_tables.read_workbook(file, fields):
+            yield name_fields(cells, header, fields)
 
 
-def _named(block: typed_tables.Block, fields: Fields) -> pl.DataFrame:
-    header, cells = block
-    return name_fields(cells, fields.match(header))
+def read_parquet_cells(table: pl.LazyFrame, fields: Fields) -> Iterator[pl.DataFrame]:
+    blocks = typed_tables.read_parquet(table, fields, MAX_PARQUET_ROWS, only_fields=True)
+    for header, cells in blocks:
+        yield name_fields(cells, header, fields)
 
 
 def _holds_payloads(block: bytes) -> bool:

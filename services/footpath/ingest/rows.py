@@ -24,6 +24,7 @@ from footpath.shared.schemas import BadRow
 from footpath.shared.sightings import MAX_ID_LENGTH, SCHEMA, signal_counts
 from footpath.shared.stays import DAY_US, SECOND_US
 from footpath.shared.venue import DateOrder
+from footpath.shared.wording import ADD_TO_SETTINGS
 
 MAX_INTERVAL_DAYS = 366
 
@@ -59,7 +60,7 @@ def clean(
     if "sensor" not in cells and not sensor:
         raise InputError(
             "No column for sensor. Name the sensor that heard this file (--sensor, or sensor= in "
-            'the URL), or name the column in venue.toml:\n[columns]\nsensor = "NAME"'
+            f'the URL), or name the column. {ADD_TO_SETTINGS}\n[columns]\nsensor = "NAME"'
         )
     cells = _without_empty_rows(
         cells if "sensor" in cells else cells.with_columns(sensor=pl.lit(sensor))

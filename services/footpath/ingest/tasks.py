@@ -7,7 +7,7 @@ from celery import shared_task
 
 from footpath.ingest import text_files
 from footpath.ingest.fields import sighting_fields
-from footpath.ingest.files import read_cells, settle_date_order
+from footpath.ingest.files import read_cells, read_parquet_cells, settle_date_order
 from footpath.ingest.rows import clean
 from footpath.shared.messages import IngestOutput, IngestRequest, IngestSummary
 from footpath.shared.reading.containers import kind_of, unpacked
@@ -44,12 +44,16 @@ def read(work: Work) -> Output:
             file = opened.enter_context(text_files.with_plain_lines(file))
 
         def blocks() -> Iterator[pl.DataFrame]:
-            return read_cells(file, kind, fields, piece_bytes)
+            if kind != "parquet":
+                return read_cells(file, kind, fields, piece_bytes)
+            # Given a file that is not on this machine's disk, polars would read it all at once.
+            table = work.store.scan([work.files.raw]) if file is raw else pl.scan_parquet(file)
+            return read_parquet_cells(table, fields)
 
         pieces = text_files.cut(file, fields, piece_bytes) if kind == "text" and file is raw else []
         if len(pieces) > 1:
             glance = pieces[0].model_copy(update={"end": pieces[0].start + _GLANCE_BYTES})
-            order = order or settle_date_order(text_files.read_piece(file, glance), blocks)
+            order = order or settle_date_order(text_files.read_piece(file, glance, fields), blocks)
             return IngestOutput(
                 pieces=[{"piece": piece.model_dump(), "date_order": order} for piece in pieces],
                 lines=pieces[0].dialect.lines_before_data + 1,
@@ -64,7 +68,8 @@ def read(work: Work) -> Output:
 
 @shared_task(base=LeasedTask, name="ingest.read_piece")
 def read_piece(work: Work) -> Output:
+    fields = sighting_fields(IngestRequest(**work.job.request).columns)
     with work.store.reader(work.files.raw) as file:
-        cells = text_files.read_piece(file, text_files.Piece(**work.arguments["piece"]))
+        cells = text_files.read_piece(file, text_files.Piece(**work.arguments["piece"]), fields)
     output = _store(work, [cells], work.arguments["date_order"])
     return output.model_copy(update={"lines": cells["line"][-1] + 1}).model_dump()

@@ -21,7 +21,8 @@ class Piece(BaseModel):
     start: int
     end: int
     dialect: delimited.Dialect
-    columns: dict[str, list[int]]
+    # As many blanks as there are columns, if the file has no header.
+    header: list[str]
     # None if the file starts in plain ASCII, which leaves it open.
     encoding: str | None
 
@@ -72,8 +73,9 @@ def cut(file: IO[bytes], fields: Fields, piece_bytes: int) -> list[Piece]:
     for _ in range(dialect.lines_before_data):
         delimited.whole_lines(file, 0)
     start, size, pieces = file.tell(), file.seek(0, io.SEEK_END), []
-    columns = fields.match(header)
-    dialect.integers = _integers(head[start:], dialect, columns)
+    if fields.by_position:
+        header = [""] * len(header)
+    dialect.integers = _integers(head[start:], dialect, fields.match(header))
     separator = dialect.separator.encode()
     step = (size - start) // ((size - start) // piece_bytes + 1) + 1
     while start < size:
@@ -91,7 +93,7 @@ def cut(file: IO[bytes], fields: Fields, piece_bytes: int) -> list[Piece]:
                 start=start,
                 end=file.tell(),
                 dialect=dialect,
-                columns=columns,
+                header=header,
                 encoding=known,
             )
         )
@@ -99,11 +101,11 @@ def cut(file: IO[bytes], fields: Fields, piece_bytes: int) -> list[Piece]:
     return pieces
 
 
-def read_piece(file: IO[bytes], piece: Piece) -> pl.DataFrame:
+def read_piece(file: IO[bytes], piece: Piece, fields: Fields) -> pl.DataFrame:
     """`line` counts from 0 within the piece, and the last row is on its last line."""
     file.seek(piece.start)
     block = file.read(piece.end - piece.start)
     if not block.isascii():
         block = block.decode(piece.encoding or delimited.encoding_of(block), "replace").encode()
-    positions = sorted({position for found in piece.columns.values() for position in found})
-    return name_fields(delimited.read_cells(block, piece.dialect, positions), piece.columns)
+    slices = delimited.read_cells(block, piece.dialect, fields.positions(piece.header))
+    return name_fields(pl.concat(slices, how="vertical_relaxed"), piece.header, fields)

@@ -1,4 +1,9 @@
-"""Numbers in sentences."""
+"""Pieces of the sentences that users read."""
+
+# Sending only the new lines with PUT would replace every other setting.
+ADD_TO_SETTINGS = (
+    "Add this to your venue.toml or, on a server, send it with PATCH /v1/venues/VENUE/settings:"
+)
 
 
 def counted(number: int, noun: str) -> str:

@@ -16,6 +16,9 @@ from footpath.shared.reading.header import MAX_TITLE_ROWS, Fields, find_header
 SEPARATORS = ",;\t|"
 MAX_LINE_BYTES = 32 << 20
 _MAX_LINES_IN_A_CELL = 50
+# A cell takes 16 bytes even when it is empty. So lines with few bytes for each cell are read in
+# slices of this many cells.
+SLICE_CELLS, _LEAST_BYTES_A_CELL = 1_000_000, 4
 # tshark lists a frame's repeated signals or addresses with commas, and does not quote them.
 _REPEATS = re.compile(r"(?<![^,])(?:(-\d+)(?:,-\d+)+|((?:\w\w:){5}\w\w)(?:,\2)+)(?![^,\r])")
 
@@ -46,11 +49,39 @@ def sniff(head: str, fields: Fields) -> tuple[Dialect, list[str]]:
     return dialect, header
 
 
-def read_cells(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFrame:
-    """Whole lines of UTF-8 as text columns named by position.
+def in_slices(block: bytes, width: int, first_line: int = 0) -> Iterator[tuple[int, bytes]]:
+    """Yield (first line, whole lines) in slices that each make few enough cells."""
+    is_too_large = count_lines(block) * width > max(SLICE_CELLS, len(block) / _LEAST_BYTES_A_CELL)
+    middle = _record_end(block, len(block) // 2) if is_too_large else 0
+    if not 0 < middle < len(block):
+        yield first_line, block
+        return
+    yield from in_slices(block[:middle], width, first_line)
+    yield from in_slices(block[middle:], width, first_line + block.count(b"\n", 0, middle))
+
+
+def _record_end(block: bytes, near: int) -> int:
+    """Return the end of a line near a position, and outside any quoted cell if one is close."""
+    first = end = block.rfind(b"\n", 0, near) + 1 or block.find(b"\n") + 1
+    quotes = block.count(b'"', 0, end)
+    for _ in range(_MAX_LINES_IN_A_CELL):
+        following = block.find(b"\n", end) + 1
+        if quotes % 2 == 0 or not following:
+            break
+        quotes, end = quotes + block.count(b'"', end, following), following
+    return first if quotes % 2 or end == len(block) else end
+
+
+def read_cells(block: bytes, dialect: Dialect, columns: list[int]) -> Iterator[pl.DataFrame]:
+    """Yield whole lines of UTF-8 as text columns named by position, a slice at a time.
 
     `line` counts from 0 within the block. `ragged` marks rows whose cells cannot be trusted.
     """
+    for first_line, lines in in_slices(block, dialect.width + 1):
+        yield _read_slice(lines, dialect, columns).with_columns(pl.col("line") + first_line)
+
+
+def _read_slice(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFrame:
     wanted = [str(column) for column in columns]
     spare = str(dialect.width)
     try:
@@ -69,7 +100,7 @@ def read_cells(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFra
         )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         if dialect.integers:
-            return read_cells(block, dialect.model_copy(update={"integers": []}), columns)
+            return _read_slice(block, dialect.model_copy(update={"integers": []}), columns)
         return _read_with_care(block, dialect, columns)
     one_row_a_line = b'"' not in block or frame.height == count_lines(block)
     if not one_row_a_line or frame[spare].null_count() < frame.height:

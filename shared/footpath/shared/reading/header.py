@@ -8,6 +8,7 @@ from itertools import islice
 
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.reading.cells import shape_of
+from footpath.shared.wording import ADD_TO_SETTINGS
 
 MAX_COLUMNS = 1000
 MAX_TITLE_ROWS = 100
@@ -27,7 +28,8 @@ class MissingColumnError(InputError):
     pass
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
+    """Return a column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
@@ -48,24 +50,30 @@ class Fields:
         return set(self.required) <= set(chosen) and all(isinstance(s, int) for s in steps)
 
     @cached_property
-    def _spellings(self) -> dict[str, list[str]]:
-        return {name: list(map(_plain, text.split())) for name, text in self.names.items()}
+    def spellings(self) -> dict[str, list[str]]:
+        return {name: list(map(plain_name, text.split())) for name, text in self.names.items()}
 
     def match(self, header: Sequence[str]) -> dict[str, list[int]]:
         """The columns of each field that the header has."""
-        position = {_plain(name): index for index, name in reversed(list(enumerate(header)))}
+        position = {plain_name(name): index for index, name in reversed(list(enumerate(header)))}
         found: dict[str, list[int]] = {}
         for name, steps in (self.chosen or {}).items():
-            columns = [s - 1 if isinstance(s, int) else position.get(_plain(s), -1) for s in steps]
+            columns = [
+                s - 1 if isinstance(s, int) else position.get(plain_name(s), -1) for s in steps
+            ]
             if all(0 <= column < len(header) for column in columns):
                 found[name] = columns
-        for name, spellings in self._spellings.items() if not self.by_position else ():
+        for name, spellings in self.spellings.items() if not self.by_position else ():
             taken = {column for columns in found.values() for column in columns}
             options = map(position.get, spellings)
             column = next((c for c in options if c is not None and c not in taken), None)
             if column is not None and name not in (self.chosen or {}):
                 found[name] = [column]
         return found
+
+    def positions(self, header: Sequence[str]) -> list[int]:
+        """Return the columns that hold any field."""
+        return sorted({position for found in self.match(header).values() for position in found})
 
     def missing(self, header: Sequence[str]) -> list[str]:
         found = self.match(header)
@@ -110,7 +118,7 @@ def check_header(header: Sequence[str], fields: Fields) -> None:
         raise TooLargeError(f"The file has {len(header)} columns; the limit is {MAX_COLUMNS}.")
     if missing := fields.missing(header):
         raise MissingColumnError(_explain(header, fields, missing))
-    names = [_plain(name) for name in header]
+    names = [plain_name(name) for name in header]
     for name, columns in fields.match(header).items():
         if name not in (fields.chosen or {}) and names.count(names[columns[0]]) > 1:
             raise InputError(f"Two columns are called {header[columns[0]]!r}. Remove one.")
@@ -119,10 +127,20 @@ def check_header(header: Sequence[str], fields: Fields) -> None:
 def _explain(header: Sequence[str], fields: Fields, missing: list[str]) -> str:
     if any("\0" in cell for cell in header):
         return "The file is not text that footpath can read. Save it as CSV in UTF-8."
-    # A first row with digits may be data, and device ids must not reach an error.
-    shown = [shape_of(c) if re.search(r"\d", c) else c.strip()[:40] for c in header[:30]]
-    message = f"No column for {' or '.join(missing)}. Columns found: {', '.join(shown)}."
+    if any(map(looks_like_data, header)):
+        # The row may hold device ids, which must not reach an error.
+        forms = ", ".join(shape_of(cell) for cell in header[:30])
+        found = f"The first row looks like data, not a header. Its cells have the forms {forms}."
+    else:
+        shown = [shape_of(c) if re.search(r"\d", c) else c.strip()[:40] for c in header[:30]]
+        found = f"Columns found: {', '.join(shown)}."
+    message = f"No column for {' or '.join(missing)}. {found}"
     if fields.chosen is None:
         return f"{message} Put {' and '.join(map(repr, missing))} in the header."
     lines = "".join(f'\n{name} = "NAME"' for name in missing)
-    return f"{message} Name it in venue.toml, or give its position from 1:\n[columns]{lines}"
+    return f"{message} Give its name, or its position from 1. {ADD_TO_SETTINGS}\n[columns]{lines}"
+
+
+def looks_like_data(cell: str) -> bool:
+    """Return True for an address, a time or a long number, which no column is called."""
+    return bool(re.search(r"\S@\S|\d{5}|\d[:./-]\d|(?:[0-9A-Fa-f]{2}[:-]){3}", cell))

@@ -9,7 +9,7 @@ from typing import IO, Any
 import polars as pl
 
 from footpath.shared.errors import InputError, TooLargeError
-from footpath.shared.reading.delimited import count_lines, whole_lines
+from footpath.shared.reading.delimited import count_lines, in_slices, whole_lines
 from footpath.shared.reading.header import Fields, check_header
 from footpath.shared.reading.typed_tables import POLARS_ERRORS, Block, by_position
 
@@ -48,8 +48,8 @@ def json_lines(file: IO[bytes], block_bytes: int) -> Iterator[tuple[int, bytes]]
         line += count_lines(block)
 
 
-def read_records(first_line: int, block: bytes, fields: Fields) -> Block:
-    """Flat JSON objects, a line each."""
+def read_records(first_line: int, block: bytes, fields: Fields) -> Iterator[Block]:
+    """Yield flat JSON objects, a line each, a slice at a time."""
     # A key that is only sometimes there may be missing from the first records.
     sample = block[: 1 << 16].splitlines() + block[-(1 << 16) :].splitlines()
     records = [record for record in map(parse_json, sample) if isinstance(record, dict)]
@@ -57,19 +57,22 @@ def read_records(first_line: int, block: bytes, fields: Fields) -> Block:
     with suppress(*POLARS_ERRORS):
         header = pl.scan_ndjson(block, infer_schema_length=None).collect_schema().names()
     check_header(header, fields)
+    for line, lines in in_slices(block, len(header), first_line):
+        yield header, _read_slice(line, lines, header)
+
+
+def _read_slice(first_line: int, block: bytes, header: list[str]) -> pl.DataFrame:
     schema = dict.fromkeys(header, pl.String)
     with suppress(*POLARS_ERRORS):
         if (frame := pl.read_ndjson(block, schema=schema)).height == count_lines(block):
-            return header, by_position(frame, first_line)
-    lines = [parse_json(line.strip() or b"{}") for line in block.split(b"\n")]
+            return by_position(frame, first_line)
+    lines = [parse_json(line.strip() or b"{}") for line in block.removesuffix(b"\n").split(b"\n")]
     rows = [
         [_text(line.get(key)) if isinstance(line, dict) else None for key in header]
         for line in lines
     ]
     cells = by_position(pl.DataFrame(rows, schema, orient="row"), first_line)
-    return header, cells.with_columns(
-        ragged=pl.Series([not isinstance(line, dict) for line in lines])
-    )
+    return cells.with_columns(ragged=pl.Series([not isinstance(line, dict) for line in lines]))
 
 
 def _text(value: Any) -> str | None:

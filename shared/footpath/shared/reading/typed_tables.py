@@ -26,35 +26,45 @@ from footpath.shared.reading.header import (
 Block = tuple[list[str], pl.DataFrame]
 MAX_WORKBOOK_BYTES = 512 << 20
 MAX_WORKBOOK_CELLS = 30_000_000
-_PARQUET_ROWS = 1_000_000
+_PARQUET_ROWS, _PARQUET_CELLS = 1_000_000, 4_000_000
+_SMALL_TABLE_CELLS = 5_000_000
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 def by_position(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
-    frame = frame.rename({name: str(n) for n, name in enumerate(frame.columns)})
+    return with_lines(
+        pl.DataFrame([column.alias(str(n)) for n, column in enumerate(frame)]), first_line
+    )
+
+
+def with_lines(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
     return frame.with_columns(line=pl.int_range(pl.len()) + first_line, ragged=False)
 
 
-def read_parquet(file: IO[bytes], fields: Fields, max_rows: int) -> Iterator[Block]:
+def read_parquet(
+    table: pl.LazyFrame, fields: Fields, max_rows: int, *, only_fields: bool = False
+) -> Iterator[Block]:
+    """With `only_fields`, the columns that hold no field are not read."""
     try:
-        table = pl.scan_parquet(file)
         schema, rows = table.collect_schema(), table.select(pl.len()).collect().item()
-        check_header(schema.names(), fields)
+        header = schema.names()
+        check_header(header, fields)
         if rows > max_rows:
             raise TooLargeError(f"The file has {rows:,} rows; the limit is {max_rows:,}.")
-        table = table.select(_plain(name, dtype) for name, dtype in schema.items())
-        for first in range(0, rows, _PARQUET_ROWS):
-            cells = table.slice(first, _PARQUET_ROWS).collect()
-            yield schema.names(), by_position(cells, first + 1)
+        positions = fields.positions(header) if only_fields else range(len(header))
+        table = table.select(_plain(n, schema[header[n]]).alias(str(n)) for n in positions)
+        step = min(_PARQUET_ROWS, _PARQUET_CELLS // len(positions))
+        for first in range(0, rows, step):
+            yield header, with_lines(table.slice(first, step).collect(), first + 1)
     except POLARS_ERRORS:
         raise InputError("The Parquet file is damaged or cut off.") from None
 
 
-def _plain(name: str, dtype: pl.DataType) -> pl.Expr:
+def _plain(position: int, dtype: pl.DataType) -> pl.Expr:
     """Numbers and times stay as they are. The rest becomes text."""
-    cells = pl.selectors.by_name(name).as_expr()
+    cells = pl.nth(position)
     if dtype.is_nested():
-        return pl.repeat("(nested)", pl.len()).alias(name)
+        return pl.repeat("(nested)", pl.len())
     if dtype == pl.Binary:
         return cells.bin.encode("hex")
     if dtype.is_integer() or dtype.is_float() or dtype in (pl.Datetime, pl.Duration):
@@ -97,6 +107,15 @@ def read_workbook(file: IO[bytes], fields: Fields) -> Iterator[Block]:
         raise refusals[0] if refusals else InputError("The file is empty.")
 
 
+def check_density(cells: int, allowed: int) -> None:
+    """Refuse a large table with more cells than its content allows: empty ones take memory too."""
+    if cells > max(_SMALL_TABLE_CELLS, allowed):
+        raise TooLargeError(
+            f"The table spans {cells:,} cells, nearly all of them empty. "
+            "Delete the columns that are not needed."
+        )
+
+
 def _check_workbook(file: IO[bytes]) -> None:
     """A sheet is loaded as a full rectangle, however few of its cells are filled."""
     with zipfile.ZipFile(file) as archive:
@@ -112,4 +131,5 @@ def _check_workbook(file: IO[bytes]) -> None:
             )
             if rows * columns > MAX_WORKBOOK_CELLS:
                 raise TooLargeError(f"A sheet spans over {MAX_WORKBOOK_CELLS:,} cells, the limit.")
+            check_density(rows * columns, len(xml))
     file.seek(0)

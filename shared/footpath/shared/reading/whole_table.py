@@ -1,6 +1,7 @@
 """Reading a table that fits in memory, such as a places or people file."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
@@ -11,68 +12,104 @@ from footpath.shared.reading import delimited, json_tables, typed_tables
 from footpath.shared.reading.cells import as_written, tidy
 from footpath.shared.reading.containers import kind_of, unpacked
 from footpath.shared.reading.header import Fields
+from footpath.shared.reading.later_headers import blank_later_headers
 
 MAX_ROWS = 10_000_000
+# A large table may have this many cells for each that is filled.
+_MOST_SPARSE = 20
 
 
 @dataclass(frozen=True)
 class Table:
-    """Tidy text cells in columns named by position, and each row's `line`. No empty rows."""
+    """Tidy text cells in columns named by position, and each row's `line`.
+
+    `cells` has no empty rows and no empty columns. `columns` has the position of each field.
+    """
 
     header: list[str]
     cells: pl.DataFrame
     columns: dict[str, int]
 
-    def field(self, name: str) -> pl.Expr:
-        cells = pl.col(str(self.columns[name])) if name in self.columns else pl.lit(None, pl.String)
-        return cells.alias(name)
+    def is_empty(self, position: int) -> bool:
+        return str(position) not in self.cells
+
+    def column(self, position: int) -> pl.Series:
+        if self.is_empty(position):
+            return pl.repeat(None, self.cells.height, dtype=pl.String, eager=True)
+        return self.cells[str(position)]
+
+    def field(self, name: str) -> pl.Series:
+        return self.column(self.columns.get(name, -1)).alias(name)
 
 
-def _blocks(file: IO[bytes], fields: Fields) -> list[typed_tables.Block]:
+def _blocks(file: IO[bytes], fields: Fields) -> Iterator[typed_tables.Block]:
     kind = kind_of(file)
     if kind == "parquet":
-        return list(typed_tables.read_parquet(file, fields, MAX_ROWS))
-    if kind == "workbook":
-        return list(typed_tables.read_workbook(file, fields))
-    if kind == "json":
-        return [
-            json_tables.read_records(*block, fields)
-            for block in json_tables.json_lines(file, 1 << 30)
-        ]
-    content = file.read()
+        yield from typed_tables.read_parquet(pl.scan_parquet(file), fields, MAX_ROWS)
+    elif kind == "workbook":
+        yield from typed_tables.read_workbook(file, fields)
+    elif kind == "json":
+        for first_line, lines in json_tables.json_lines(file, 1 << 30):
+            yield from json_tables.read_records(first_line, lines, fields)
+    else:
+        yield from _text_blocks(file.read(), fields)
+
+
+def _text_blocks(content: bytes, fields: Fields) -> Iterator[typed_tables.Block]:
     text = io.TextIOWrapper(io.BytesIO(content), delimited.encoding_of(content)).read()
     if text.count("\n") > MAX_ROWS:
         raise TooLargeError(f"The file has over {MAX_ROWS:,} lines, the limit.")
     dialect, header = delimited.sniff(text[: 1 << 20], fields)
-    body = "".join(text.split("\n", dialect.lines_before_data)[dialect.lines_before_data :])
-    cells = delimited.read_cells(body.encode(), dialect, list(range(dialect.width)))
-    return [(header, cells.with_columns(pl.col("line") + dialect.lines_before_data + 1))]
+    body = "".join(
+        text.split("\n", dialect.lines_before_data)[dialect.lines_before_data :]
+    ).encode()
+    del text
+    for cells in delimited.read_cells(body, dialect, list(range(dialect.width))):
+        yield header, cells.with_columns(pl.col("line") + dialect.lines_before_data + 1)
+
+
+def _filled_part(cells: pl.DataFrame, header: list[str], fields: Fields) -> pl.DataFrame:
+    """Return a block as tidy text, without its empty rows and columns or a repeated header."""
+    cells = _without_empty_columns(cells)
+    cells = cells.with_columns(
+        tidy(pl.lit(as_written(column))).alias(column.name)
+        for column in cells.drop("line", "ragged")
+    )
+    cells = blank_later_headers(cells, header, fields)
+    refuse_rows(cells, pl.col("ragged"), "has more cells than the header, or is damaged")
+    cells = _without_empty_columns(cells).drop("ragged")
+    if cells.width == 1:
+        return cells.clear()
+    return cells.filter(pl.any_horizontal(pl.exclude("line").is_not_null()))
+
+
+def _without_empty_columns(cells: pl.DataFrame) -> pl.DataFrame:
+    empty = (c.name for c in cells if c.name.isdigit() and c.null_count() == cells.height)
+    return cells.drop(empty)
 
 
 def read_table(content: bytes, fields: Fields, max_bytes: int) -> Table:
+    header: list[str] = []
+    parts, filled_columns, rows, filled_cells = [], set(), 0, 0
     with unpacked(io.BytesIO(content), max_bytes) as file:
-        blocks = _blocks(file, fields)
-    if not blocks:
+        for own_header, block in _blocks(file, fields):
+            if header and own_header != header:
+                raise InputError(
+                    "Several sheets hold such a table, with different columns. Keep one."
+                )
+            header = own_header
+            parts.append(part := _filled_part(block, header, fields))
+            filled_columns.update(part.columns)
+            rows += part.height
+            filled_cells += sum(column.count() for column in part)
+            typed_tables.check_density(rows * len(filled_columns), _MOST_SPARSE * filled_cells)
+    if not rows:
         raise InputError("The file has a header but no rows.")
-    if any(header != blocks[0][0] for header, _ in blocks):
-        raise InputError("Several sheets hold such a table, with different columns. Keep one.")
-    header, cells = [name.strip() for name in blocks[0][0]], pl.concat(cells for _, cells in blocks)
-    refuse_rows(cells, pl.col("ragged"), "has more cells than the header, or is damaged")
-
-    positions = [str(position) for position in range(len(header))]
-    cells = cells.select("line", *(tidy(pl.lit(as_written(cells[p]))).alias(p) for p in positions))
-    empty = pl.all_horizontal(pl.col(positions).is_null())
-    header_again = pl.all_horizontal(
-        pl.col(position).eq_missing(name or None)
-        for position, name in zip(positions, header, strict=True)
-    )
-    cells = cells.filter(~empty & ~header_again)
-    if cells.is_empty():
-        raise InputError("The file has a header but no rows.")
-    has_nul = pl.any_horizontal(pl.col(positions).str.contains("\0", literal=True))
+    cells = pl.concat(parts, how="diagonal")
+    has_nul = pl.any_horizontal(pl.exclude("line").str.contains("\0", literal=True))
     refuse_rows(cells, has_nul, "holds a NUL character, so the file is damaged")
     columns = {name: found[0] for name, found in fields.match(header).items()}
-    return Table(header, cells, columns)
+    return Table([name.strip() for name in header], cells, columns)
 
 
 def refuse_rows(rows: pl.DataFrame, wrong: pl.Expr, cause: str) -> None:
