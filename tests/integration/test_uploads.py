@@ -163,3 +163,33 @@ def test_small_parts_are_merged(server, venue):
     own = parts.select().join(venues).where(venues.c.name == venue.path.rpartition("/")[2])
     wait_until(lambda: len(server.database.all(own)) < 12, 30)
     assert analyse(venue)["counts"]["rows_kept"] == 24
+
+
+def test_a_flattened_raddec_is_read_and_one_with_no_receiver_is_counted(server, venue):
+    venue.call("PUT", "/feeds/raddec", json={"secret": SECRET})
+    bare = {"transmitterId": "00005e005301", "transmitterIdType": 2, "timestamp": T0 * 1000}
+    flat = bare | {"receiverId": "door", "rssi": -60}
+    body = json.dumps([flat, bare, flat | {"transmitterId": "000000000000"}]).encode()
+    assert push(server, venue, "raddec", body).json() == {"sightings": 1, "unreadable": 2}
+    venue.upload(json.dumps(flat).encode())
+    assert analyse(venue)["counts"]["left_out"]["duplicates"] == 1
+
+
+@pytest.mark.parametrize("way", ["push", "file"])
+@pytest.mark.parametrize(
+    ("kind", "random_addresses"), [("DevicesSeen", 1), ("BluetoothDevicesSeen", 2)]
+)
+def test_a_meraki_posts_type_says_which_addresses_are_random(
+    server, venue, way, kind, random_addresses
+):
+    seen = [
+        {"clientMac": f"{start}:00:5e:00:53:01", "seenEpoch": T0} for start in ("04", "44", "c2")
+    ]
+    data = {"apMac": "ap", "observations": seen}
+    body = json.dumps({"version": "2.1", "secret": SECRET, "type": kind, "data": data}).encode()
+    venue.call("PUT", "/feeds/meraki", json={"secret": SECRET})
+    if way == "push":
+        push(server, venue, "meraki", body).raise_for_status()
+    else:
+        venue.upload(body)
+    assert analyse(venue)["counts"]["left_out"]["random_addresses"] == random_addresses

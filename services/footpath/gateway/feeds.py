@@ -12,6 +12,7 @@ from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, NotFoundError, UnauthorizedError
 from footpath.shared.feeds import read_payload
 from footpath.shared.identifiers import has_local_bit
+from footpath.shared.reading.cells import without_placeholders
 from footpath.shared.reading.json_tables import parse_json
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import FeedSettings, PushReceipt, Vendor
@@ -74,15 +75,18 @@ def accept_push(runtime: Runtime, feed: Row, payload: Any) -> PushReceipt:
         for one in (payload if isinstance(payload, list) else [payload])
         for sighting in read_payload(feed.vendor, one, time.time())
     ]
-    good = [sighting for sighting in found if sighting]
-    ids = pl.Series([sighting.device for sighting in good], dtype=pl.String)
+    readable = [sighting for sighting in found if sighting]
+    written = pl.Series([sighting.device for sighting in readable], dtype=pl.String)
+    ids = pl.select(without_placeholders(pl.lit(written))).to_series()
     devices = runtime.pseudonyms(feed.venue_id).devices(ids)
-    is_local = pl.select(has_local_bit(pl.lit(ids))).to_series()
-    rows = [
-        (device, local or s.randomized, s.sensor, round(s.time * 1e6), s.rssi, s.trigger)
-        for s, device, local in zip(good, devices, is_local, strict=True)
-    ]
-    receipt = PushReceipt(sightings=len(good), unreadable=len(found) - len(good))
+    local_bits = pl.select(has_local_bit(pl.lit(ids))).to_series()
+    rows = []
+    for seen, device, local_bit in zip(readable, devices, local_bits, strict=True):
+        if device is not None:
+            is_random = seen.randomized or (local_bit and seen.may_be_wifi)
+            time_us = round(seen.time * 1e6)
+            rows.append((device, is_random, seen.sensor, time_us, seen.rssi, seen.trigger))
+    receipt = PushReceipt(sightings=len(rows), unreadable=len(found) - len(rows))
     if found:
         row = {"id": new_id(), "venue_id": feed.venue_id, "vendor": feed.vendor, "rows": rows}
         runtime.database.write(pushes.insert().values(**row, unreadable=receipt.unreadable))

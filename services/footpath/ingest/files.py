@@ -16,7 +16,16 @@ from footpath.shared.reading.header import Fields
 from footpath.shared.venue import DateOrder
 
 MAX_PARQUET_ROWS = 2_000_000_000
-_PAYLOAD_TYPES = (pl.String, pl.String, pl.Float64, pl.Float32, pl.Boolean, pl.Int8, pl.Int64)
+_PAYLOAD_TYPES = (
+    pl.String,
+    pl.String,
+    pl.Float64,
+    pl.Float32,
+    pl.Boolean,
+    pl.Int8,
+    pl.Boolean,
+    pl.Int64,
+)
 
 
 def read_cells(

@@ -82,6 +82,8 @@ def clean(
         "random": local_bit.gather(device_codes),
         **_lengths(cells, times, date_order, faults),
     }
+    if "may_be_wifi" in cells:
+        columns["random"] &= cells["may_be_wifi"].fill_null(True)
     if "randomized" in cells:
         columns["random"] |= cells.select(flags(pl.col("randomized"))).to_series().fill_null(False)
     if "trigger" in cells:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ from footpath.shared.errors import InputError
 from footpath.shared.schemas import Vendor
 from footpath.shared.sightings import ENTER, EXIT, FIRST_SECOND, LAST_SECOND, MAX_ID_LENGTH
 
-_RADDEC_RANDOM_BLE, _RADDEC_DISAPPEARANCE = 3, 4
+_RADDEC_MAC, _RADDEC_RANDOM_BLE, _RADDEC_DISAPPEARANCE = 2, 3, 4
+_MERAKI_BLUETOOTH = ("bluetoothdevicesseen", "bluetooth", "ble")
 
 
 class Sighting(NamedTuple):
@@ -19,6 +21,8 @@ class Sighting(NamedTuple):
     rssi: float | None
     randomized: bool = False
     trigger: int | None = None
+    # Only in a Wi-Fi address does the locally administered bit mean that it is random.
+    may_be_wifi: bool = True
 
 
 # None stands for a sighting that cannot be read.
@@ -65,6 +69,17 @@ def _tables(value: Any) -> list[dict[str, Any]]:
 
 
 def _meraki(payload: dict[str, Any], _: float | None) -> Found:
+    is_bluetooth = str(payload.get("type")).lower() in _MERAKI_BLUETOOTH
+    for sighting in _meraki_observations(payload):
+        if sighting and is_bluetooth:
+            # Rotating addresses start with the bits 00 or 01. The post does not say which of
+            # those are public, so all count as random.
+            may_rotate = bool(re.match("[0-7]", sighting.device))
+            sighting = sighting._replace(randomized=may_rotate, may_be_wifi=False)
+        yield sighting
+
+
+def _meraki_observations(payload: dict[str, Any]) -> Found:
     data, version = _table(payload.get("data")), str(payload.get("version")).partition(".")[0]
     if version not in ("2", "3") or not isinstance(data.get("observations"), list):
         raise InputError("This is not a post of the Meraki Scanning API, version 2 or 3.")
@@ -97,7 +112,12 @@ def _mist(payload: dict[str, Any], _: float | None) -> Found:
     for event in _tables(payload["events"]) if payload.get("topic") == "zone" else ():
         device = event.get("mac") or event.get("id") or event.get("asset_id")
         trigger = {"enter": ENTER, "exit": EXIT}.get(str(event.get("trigger")))
-        yield _sighting(device, event.get("zone_id"), event.get("timestamp"), None, trigger=trigger)
+        zone, time, is_tag = (
+            event.get("zone_id"),
+            event.get("timestamp"),
+            event.get("type") == "asset",
+        )
+        yield _sighting(device, zone, time, None, trigger=trigger, may_be_wifi=not is_tag)
 
 
 def _raddec(payload: dict[str, Any], received: float | None) -> Found:
@@ -106,32 +126,38 @@ def _raddec(payload: dict[str, Any], received: float | None) -> Found:
     if isinstance(events := payload.get("events"), list) and _RADDEC_DISAPPEARANCE in events:
         return
     time = payload.get("timestamp", received)
-    is_random = payload.get("transmitterIdType") == _RADDEC_RANDOM_BLE
-    for receiver in _tables(payload.get("rssiSignature")):
+    id_type = payload.get("transmitterIdType", _RADDEC_MAC)
+    # A flattened raddec has its strongest receiver's fields at the top.
+    for receiver in _tables(payload.get("rssiSignature")) or [payload]:
         yield _sighting(
             payload["transmitterId"],
             receiver.get("receiverId"),
             time,
             receiver.get("rssi"),
-            randomized=is_random,
+            randomized=id_type == _RADDEC_RANDOM_BLE,
+            may_be_wifi=id_type == _RADDEC_MAC,
         )
 
 
-_READERS: dict[Vendor, tuple[set[str], Callable[[dict[str, Any], float | None], Found]]] = {
-    "meraki": ({"version", "data"}, _meraki),
-    "mist": ({"topic", "events"}, _mist),
-    "raddec": ({"transmitterId", "rssiSignature"}, _raddec),
+_READERS: dict[Vendor, Callable[[dict[str, Any], float | None], Found]] = {
+    "meraki": _meraki,
+    "mist": _mist,
+    "raddec": _raddec,
 }
+_TELLING_KEYS: list[tuple[Vendor, set[str]]] = [
+    ("meraki", {"version", "data"}),
+    ("mist", {"topic", "events"}),
+    ("raddec", {"transmitterId", "rssiSignature"}),
+    ("raddec", {"transmitterId", "transmitterIdType", "receiverId", "timestamp"}),
+]
 
 
 def vendor_of(payload: Any) -> Vendor | None:
-    return next(
-        (name for name, (keys, _) in _READERS.items() if keys <= _table(payload).keys()), None
-    )
+    return next((name for name, keys in _TELLING_KEYS if keys <= _table(payload).keys()), None)
 
 
 def read_payload(
     vendor: Vendor, payload: Any, received: float | None = None
 ) -> list[Sighting | None]:
     """`received` is the time of a raddec that has none."""
-    return list(_READERS[vendor][1](_table(payload), received))
+    return list(_READERS[vendor](_table(payload), received))
