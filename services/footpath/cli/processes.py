@@ -4,14 +4,17 @@ import gc
 import importlib
 import logging
 import os
+import resource
 import socket
 import sys
 import threading
+from contextlib import suppress
 
 from footpath.shared.errors import UnavailableError
 
 # Set by `Stack` for its children. The gateway's names the socket that it inherits.
 SUPERVISED = "_FOOTPATH_SUPERVISED"
+_OPEN_FILES = 65_536
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -59,10 +62,19 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
+def _allow_more_connections() -> None:
+    """Raise the limit on open files, which is often 1,024, as far as the system allows."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
 def run_gateway(host: str, port: int) -> None:
     inherited = os.environ.get(SUPERVISED)
     listener = socket.socket(fileno=int(inherited)) if inherited else listen(host, port)
     _prepare("gateway")
+    _allow_more_connections()
     import uvicorn
 
     from footpath.gateway.app import create_app

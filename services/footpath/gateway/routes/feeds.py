@@ -1,15 +1,34 @@
 from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
+from fastapi.routing import APIRoute
+from starlette.types import Message, Receive, Scope, Send
 
 from footpath.gateway import feeds
 from footpath.gateway.access import TheVenue, VenueName, check_rate, guarded_router, with_body_limit
 from footpath.shared.runtime import get_runtime
 from footpath.shared.schemas import FeedSettings, PushReceipt, Vendor
 
+
+class _ClosingRoute(APIRoute):
+    """Closes the connection after each reply, errors too.
+
+    reelyActive's webhook never reads a reply, and so opens a new connection for every post. If
+    those stayed open, they would soon use up the gateway's file descriptors.
+    """
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_and_close(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (b"connection", b"close")]
+            await send(message)
+
+        await super().handle(scope, receive, send_and_close)
+
+
 router = guarded_router("feeds")
 # These are checked by the vendor's own secret, and take no key.
-vendors_router = APIRouter(prefix="/v1/venues/{venue}", tags=["feeds"])
+vendors_router = APIRouter(prefix="/v1/venues/{venue}", tags=["feeds"], route_class=_ClosingRoute)
 _PAYLOAD = {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
 
 
