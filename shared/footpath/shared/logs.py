@@ -2,12 +2,18 @@
 
 import logging
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import polars as pl
 from pythonjsonlogger.json import JsonFormatter
 
 from footpath.shared.errors import for_users
 from footpath.shared.settings import Settings
+
+# A panic in polars is not an Exception, so `except Exception` would miss it.
+FAULTS = (Exception, pl.exceptions.PanicException)
 
 
 def configure_logs(settings: Settings, process: str) -> None:
@@ -31,3 +37,12 @@ def log_failure(log: logging.Logger, error: BaseException, **context: Any) -> No
     log.warning(
         str(for_users(error) or type(error).__name__), extra={**context, "traceback": frames}
     )
+
+
+@contextmanager
+def logging_failure(log: logging.Logger, **context: Any) -> Iterator[None]:
+    """Log a fault in the block and carry on after it."""
+    try:
+        yield
+    except FAULTS as error:
+        log_failure(log, error, **context)

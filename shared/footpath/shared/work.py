@@ -22,7 +22,7 @@ from celery import Task
 from footpath.shared.database import Database, Row
 from footpath.shared.errors import for_users
 from footpath.shared.layout import JobFiles
-from footpath.shared.logs import log_failure
+from footpath.shared.logs import FAULTS, log_failure
 from footpath.shared.messages import AnalysisSpec, TaskMessage
 from footpath.shared.runtime import Runtime, get_runtime
 from footpath.shared.store import Store
@@ -111,7 +111,7 @@ class LeasedTask(Task):
             with _renewing(runtime, mine):
                 output = self.run(Work(runtime, job, task.shard, task.arguments))
             outcome = {"status": "done", "output": output}
-        except (Exception, pl.exceptions.PanicException) as error:
+        except FAULTS as error:
             outcome = _failure(task, error, context)
         seconds = round(time.time() - task.started_at, 3)
         _record(runtime.database, task, mine.values(**outcome, finished_at=time.time()), seconds)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from footpath.gateway.jobs import IS_OWED, add_analysis, reanalyse
 from footpath.gateway.pipeline.refresh import start_refreshes
 from footpath.gateway.storage.compaction import compact
+from footpath.gateway.storage.isolation import isolated
 from footpath.gateway.storage.purges import UNCLEAN, scrub
 from footpath.gateway.storage.pushes import flush_pushes
 from footpath.gateway.storage.retention import expire
@@ -23,18 +24,21 @@ _OWED_RETRY_SECONDS = 600
 
 def _flush_pushes(runtime: Runtime) -> None:
     for (venue_id,) in runtime.database.all(sa.select(pushes.c.venue_id).distinct()):
-        flush_pushes(runtime, venue_id)
+        with isolated("flush pushes", venue_id):
+            flush_pushes(runtime, venue_id)
 
 
 def _finish_purges(runtime: Runtime) -> None:
     for (venue_id,) in runtime.database.all(UNCLEAN.with_only_columns(parts.c.venue_id).distinct()):
-        scrub(runtime, venue_id)
+        with isolated("finish purges", venue_id):
+            scrub(runtime, venue_id)
 
 
 def _retrain(runtime: Runtime) -> None:
     for venue in runtime.database.all(venues.select().where(venues.c.last_part > 0)):
-        if hours := settings_of(venue).retrain_every_hours:
-            _analyse_unless(runtime, venue.id, jobs.c.created_at > time.time() - hours * 3600)
+        with isolated("retrain", venue.id):
+            if hours := settings_of(venue).retrain_every_hours:
+                _analyse_unless(runtime, venue.id, jobs.c.created_at > time.time() - hours * 3600)
 
 
 def _analyse_unless(
@@ -52,9 +56,10 @@ def _analyse_unless(
 
 def _expire(runtime: Runtime) -> None:
     for venue in runtime.database.all(venues.select()):
-        if expire(runtime, venue):
-            with runtime.database.transaction() as connection:
-                reanalyse(connection, lock_venue(connection, venue.id))
+        with isolated("expire", venue.id):
+            if expire(runtime, venue):
+                with runtime.database.transaction() as connection:
+                    reanalyse(connection, lock_venue(connection, venue.id))
 
 
 def retry_owed(runtime: Runtime) -> None:
@@ -63,7 +68,8 @@ def retry_owed(runtime: Runtime) -> None:
     unpaid = unpaid.where(jobs.c.kind == "analysis", IS_OWED, jobs.c.id > venues.c.result_job_id)
     for (venue_id,) in runtime.database.all(unpaid.distinct()):
         lately = IS_OWED & (jobs.c.finished_at > time.time() - _OWED_RETRY_SECONDS)
-        _analyse_unless(runtime, venue_id, lately, owed=True)
+        with isolated("retry owed jobs", venue_id):
+            _analyse_unless(runtime, venue_id, lately, owed=True)
 
 
 def _tidy_queue(runtime: Runtime) -> None:

@@ -19,7 +19,7 @@ from footpath.gateway.storage.sweep import sweep_venue
 from footpath.gateway.venues import lock_venue
 from footpath.shared.database import Row
 from footpath.shared.errors import FootpathError, for_users
-from footpath.shared.logs import log_failure
+from footpath.shared.logs import FAULTS, log_failure, logging_failure
 from footpath.shared.runtime import Runtime
 from footpath.shared.tables import jobs, tasks
 from footpath.shared.work import ACTIVE, MAX_ATTEMPTS, MAX_STRIKES, back_off, is_outage
@@ -66,7 +66,7 @@ class Coordinator:
             wake.clear()
             try:
                 looking_seconds, has_backlog = self._tick()
-            except Exception as error:
+            except FAULTS as error:
                 log_failure(log, error)
                 self._stopping.wait(0.5)
                 continue
@@ -96,10 +96,8 @@ class Coordinator:
         return looking_seconds, dispatch(self._runtime, foremost)
 
     def _do(self, chore: Callable[[Runtime], None]) -> None:
-        try:
+        with logging_failure(log, chore=chore.__name__):
             chore(self._runtime)
-        except Exception as error:
-            log_failure(log, error, chore=chore.__name__)
         self._chores_due[chore] = time.monotonic() + CHORES[chore]
 
     def _advance(self, job_id: str, step: str) -> None:
@@ -111,7 +109,7 @@ class Coordinator:
             self._held.pop(job_id, None)
         except NotYet:
             self._held[job_id] = time.monotonic() + 0.02, failures
-        except Exception as error:
+        except FAULTS as error:
             log_failure(log, error, job_id=job_id)
             self._held[job_id] = time.monotonic() + back_off(failures), failures + 1
         finally:
@@ -130,7 +128,7 @@ class Coordinator:
             self._commit(state, _PLANS[job.kind][job.step](state))
         except NotYet:
             raise
-        except Exception as error:
+        except FAULTS as error:
             if told := for_users(error):
                 self._fail(state, str(told))
             elif attempt >= (MAX_ATTEMPTS if is_outage(error) else 2 * MAX_STRIKES):

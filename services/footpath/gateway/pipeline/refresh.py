@@ -17,6 +17,7 @@ from footpath.gateway.pipeline.publish import may_be_served, scored
 from footpath.gateway.pipeline.steps import DONE, Next, Plan, State
 from footpath.gateway.pipeline.wake import wake
 from footpath.gateway.results.customers import histories_of, save_answers
+from footpath.gateway.storage.isolation import isolated
 from footpath.gateway.venues import lock_venue, settings_of, this
 from footpath.shared.database import Row, new_id
 from footpath.shared.layout import JobFiles
@@ -42,7 +43,7 @@ _BEHIND = sa.select(venues.c.id).where(
 
 def start_refreshes(runtime: Runtime) -> None:
     for (venue_id,) in runtime.database.all(_BEHIND):
-        with runtime.database.transaction() as connection:
+        with isolated("refresh", venue_id), runtime.database.transaction() as connection:
             lock_venue(connection, venue_id)
             if connection.execute(_BEHIND.where(venues.c.id == venue_id)).first():
                 add_job(connection, venue_id, "refresh", {})

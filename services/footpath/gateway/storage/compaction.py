@@ -6,6 +6,7 @@ from collections import defaultdict
 import sqlalchemy as sa
 
 from footpath.gateway.jobs import active_analyses
+from footpath.gateway.storage.isolation import isolated
 from footpath.gateway.storage.parts import replace_parts
 from footpath.shared.database import Row
 from footpath.shared.runtime import Runtime
@@ -27,7 +28,8 @@ def compact(runtime: Runtime) -> None:
     )
     for venue in runtime.database.all(venues.select().where(venues.c.id.in_(crowded))):
         if not runtime.database.first(active_analyses(venue.id)):
-            _compact_venue(runtime, venue)
+            with isolated("compact", venue.id):
+                _compact_venue(runtime, venue)
 
 
 def _compact_venue(runtime: Runtime, venue: Row) -> None:

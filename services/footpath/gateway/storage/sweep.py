@@ -4,6 +4,7 @@ import time
 
 import sqlalchemy as sa
 
+from footpath.gateway.storage.isolation import isolated
 from footpath.gateway.venues import this
 from footpath.shared.layout import owner_of
 from footpath.shared.runtime import Runtime
@@ -45,14 +46,16 @@ def sweep(runtime: Runtime) -> None:
     """Only the folders of this database's venues are touched, whatever else the store holds."""
     database, now = runtime.database, time.time()
     for venue in database.all(sa.select(venues.c.id)):
-        sweep_venue(runtime, venue.id)
+        with isolated("sweep", venue.id):
+            sweep_venue(runtime, venue.id)
     deleted = (
         sa.select(audit.c.venue_id)
         .filter_by(action=VENUE_DELETED)
         .where(audit.c.created_at > now - DAY_SECONDS)
     )
     for (venue_id,) in database.all(deleted.where(audit.c.venue_id.not_in(sa.select(venues.c.id)))):
-        runtime.store.delete_folder(venue_id)
+        with isolated("sweep", venue_id):
+            runtime.store.delete_folder(venue_id)
 
     published = sa.select(venues.c.result_job_id).where(venues.c.result_job_id.is_not(None))
     for kind, seconds in _KEPT_SECONDS.items():
