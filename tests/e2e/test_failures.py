@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from footpath.client import ApiError
+from footpath.shared.errors import UnavailableError
 from footpath.shared.tables import tasks
 from tests import chaos
 from tests.support.deployment import FOOTPATH, Deployment, environment
@@ -51,6 +52,29 @@ def test_the_embedded_stack_survives_a_kill_of_its_process_group(venue, mall):
             60 - (time.monotonic() - began),
         )
         assert outcome(doomed) == outcome(venue)
+
+
+def test_what_a_killed_gateway_had_of_an_upload_is_gone_at_the_next_start():
+    with Deployment() as deployment:
+        venue = deployment.separately(services=[]).client().venue("cut")
+        venue.configure()
+        objects, gateway = deployment.folder / "data/objects", deployment.processes["gateway"]
+        accepted = venue.upload(log_of(("a", "A", 0, 5)))
+
+        def until_killed():
+            yield log_of(("00:00:5e:00:53:01", "A", 0, 200_000))
+            wait_until(lambda: any(path.stat().st_size for path in objects.rglob("*.partial")))
+            gateway.kill()
+
+        with pytest.raises(UnavailableError):
+            venue.call("POST", "/sightings", content=until_killed())
+        # As if another upload had been written whole, but not yet accepted.
+        (partial,) = objects.rglob("*.partial")
+        partial.with_name("raw").write_bytes(b"00:00:5e:00:53:02")
+        gateway.start()
+        deployment.ready()
+        assert not partial.exists()
+        wait_until(lambda: [raw.parent.name for raw in objects.rglob("raw")] == [accepted.id], 20)
 
 
 @pytest.fixture(scope="module")

@@ -28,6 +28,8 @@ from footpath.shared.runtime import get_runtime
 
 @asynccontextmanager
 async def _coordinating(_: FastAPI) -> AsyncIterator[None]:
+    # A gateway that was killed during an upload has left device addresses on the disk.
+    get_runtime().store.delete_abandoned_writes()
     coordinator = Coordinator(get_runtime())
     coordinator.start()
     yield

@@ -36,10 +36,10 @@ async def accept_upload(
         if not file.tell():
             raise InputError(f"{filename}: The file is empty.")
     request = IngestRequest(filename=filename, sensor=sensor, columns=settings_of(venue).columns)
-    return await run_in_threadpool(_register, runtime.database, files, request)
+    return await run_in_threadpool(_register, runtime, files, request)
 
 
-def _register(database: Database, files: JobFiles, request: IngestRequest) -> Upload:
+def _register(runtime: Runtime, files: JobFiles, request: IngestRequest) -> Upload:
     row = {
         "id": files.job_id,
         "venue_id": files.venue_id,
@@ -47,8 +47,10 @@ def _register(database: Database, files: JobFiles, request: IngestRequest) -> Up
         "status": "ingesting",
         "created_at": time.time(),
     }
-    with database.transaction() as connection:
+    with runtime.database.transaction() as connection:
         lock_venue(connection, files.venue_id)
+        # Another gateway that has just started may have taken the file for an abandoned one.
+        runtime.store.reader(files.raw).close()
         connection.execute(uploads.insert().values(row))
         add_job(connection, files.venue_id, "ingest", request.model_dump(), id=files.job_id)
         add_tasks(connection, files.job_id, [NewTask("ingest.read")])

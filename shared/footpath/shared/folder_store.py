@@ -1,5 +1,6 @@
 """The object store in a folder on this machine."""
 
+import fcntl
 import os
 import secrets
 import shutil
@@ -22,10 +23,12 @@ class FolderStore(Store):
         partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
         try:
             with partial.open("wb") as file:
+                # The lock ends with this process, which is how an abandoned file is known.
+                fcntl.flock(file, fcntl.LOCK_EX)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+                partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
         folder = os.open(path.parent, os.O_RDONLY)
@@ -33,6 +36,15 @@ class FolderStore(Store):
             os.fsync(folder)
         finally:
             os.close(folder)
+
+    def delete_abandoned_writes(self) -> None:
+        for key in self.listing(""):
+            if key.endswith(".partial"):
+                with suppress(BlockingIOError, FileNotFoundError), self.reader(key) as file:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    # An empty file may be so new that its writer has yet to lock it.
+                    if file.read(1):
+                        self.delete([key])
 
     def reader(self, key: str) -> IO[bytes]:
         return (self._root / key).open("rb")

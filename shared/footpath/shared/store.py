@@ -36,6 +36,10 @@ class Store(ABC):
     @abstractmethod
     def delete(self, keys: Sequence[str]) -> None: ...
 
+    @abstractmethod
+    def delete_abandoned_writes(self) -> None:
+        """Delete the half-written objects of processes that have died."""
+
     def delete_folder(self, prefix: str) -> None:
         self.delete(list(self.listing(prefix)))
 

@@ -171,6 +171,8 @@ class Coordinator:
         ended.count += 1
         log.warning("%s failed: %s", job.kind, cause, extra={"job_id": job.id})
         sweep_venue(self._runtime, job.venue_id)
+        if job.kind == "ingest":
+            self._runtime.database.forget_deleted()
 
 
 def _still_at(job_id: str, step: str) -> tuple[sa.ColumnElement[bool], ...]:

@@ -12,7 +12,7 @@ from footpath.gateway.storage.purges import scrub
 from footpath.shared.database import Row
 from footpath.shared.errors import InputError
 from footpath.shared.messages import IngestOutput, IngestSummary
-from footpath.shared.tables import uploads
+from footpath.shared.tables import tasks, uploads
 
 
 def _spread(state: State) -> Next:
@@ -57,6 +57,8 @@ def _objection(summary: IngestSummary) -> str | None:
 def refuse(connection: sa.Connection, job: Row, cause: str) -> None:
     upload = uploads.update().where(uploads.c.id == job.id)
     connection.execute(upload.values(status="refused", error=f"{job.request['filename']}: {cause}"))
+    # If the columns were mixed up, the sensors that its tasks reported are device ids.
+    connection.execute(tasks.update().filter_by(job_id=job.id).values(output=sa.null()))
 
 
 PLAN: Plan = {FIRST_STEP: _spread, "accept": _accept}

@@ -5,7 +5,7 @@ import time
 import sqlalchemy as sa
 
 from footpath.gateway.storage.isolation import isolated
-from footpath.gateway.venues import this
+from footpath.gateway.venues import lock_venue, this
 from footpath.shared.layout import owner_of
 from footpath.shared.runtime import Runtime
 from footpath.shared.tables import audit, customers, jobs, parts, tasks, venues
@@ -16,6 +16,7 @@ TOMBSTONE_DAYS = 30
 VENUE_DELETED = "delete venue"
 # An object that belongs to no known job may be on its way into the database for this long.
 _GRACE_SECONDS = 900
+_STARTED_AT = time.time()
 _KEPT_SECONDS = {"refresh": 600, "ingest": DAY_SECONDS, "analysis": 90 * DAY_SECONDS}
 
 
@@ -40,6 +41,18 @@ def sweep_venue(runtime: Runtime, venue_id: str) -> None:
         return written[key] < time.time() - _GRACE_SECONDS
 
     runtime.store.delete([key for key in written if is_left_over(key)])
+    for key, written_at in written.items():
+        if key.endswith("/raw") and owner_of(key) not in status and written_at < _STARTED_AT:
+            _delete_unregistered_upload(runtime, venue_id, key)
+
+
+def _delete_unregistered_upload(runtime: Runtime, venue_id: str, key: str) -> None:
+    """Delete a file whose gateway died before accepting it. It holds device ids, so cannot wait."""
+    with runtime.database.transaction() as connection:
+        # If its gateway is alive after all, that one finds the file gone under the same lock.
+        lock_venue(connection, venue_id)
+        if not connection.execute(sa.select(jobs.c.id).filter_by(id=owner_of(key))).first():
+            runtime.store.delete([key])
 
 
 def sweep(runtime: Runtime) -> None:
