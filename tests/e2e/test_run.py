@@ -101,3 +101,22 @@ def test_stopping_a_run_leaves_no_process(mall, tmp_path, ending):
     if ending == signal.SIGINT:
         assert run.returncode == 130
         assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("raise OSError('no libomp.\\n  - Run `brew install libomp`')", "brew install libomp"),
+        ("raise ImportError('no libomp')", "exit code 1.\nImportError: no libomp"),
+        ("import os; os.kill(os.getpid(), 9)", "killed 3 times, lately by SIGKILL"),
+    ],
+    ids=["system library", "import", "killed"],
+)
+def test_a_worker_that_cannot_start_stops_the_run_with_the_cause(tmp_path, fault, cause):
+    (tmp_path / "log.csv").write_bytes(log_of(("a", "b", 0, 5)))
+    (tmp_path / "xgboost.py").write_text(fault)
+    done = footpath("run", tmp_path / "log.csv", "--out", tmp_path / "out", PYTHONPATH=tmp_path)
+    assert done.returncode == 1
+    assert "Error: The attribute-classifier worker" in done.stderr
+    assert cause in done.stderr
+    assert "Traceback" not in done.stderr

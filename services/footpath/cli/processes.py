@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from footpath.shared.errors import UnavailableError
 
-# Set by `Stack` for its children. The gateway's names the socket that it inherits.
+# Set by `Supervisor` for its children. The gateway's names the socket that it inherits.
 SUPERVISED = "_FOOTPATH_SUPERVISED"
 _OPEN_FILES = 65_536
 

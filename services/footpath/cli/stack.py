@@ -1,73 +1,55 @@
-"""The gateway and all workers as children of this process."""
+"""A whole deployment on this machine: one that serves, or a private one for a single run."""
 
-import os
 import secrets
 import signal
 import socket
-import subprocess
-import sys
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 import click
 
-from footpath.cli.processes import SUPERVISED, listen
-from footpath.shared.services import SERVICES
+from footpath.cli.processes import listen
+from footpath.cli.supervisor import Supervisor
+from footpath.shared.errors import UnavailableError
 from footpath.shared.settings import Settings, read_settings
 
 _DRAIN_SECONDS = 25
 
 
-class Stack:
-    """Starts the processes, and starts again any that dies."""
+class _StackFailed(BaseException):
+    """Like KeyboardInterrupt, this passes through the client's retries."""
 
-    def __init__(
-        self, listener: socket.socket, variables: dict[str, str], log: IO[bytes] | None
-    ) -> None:
-        self._listener, self._variables, self._log = listener, variables, log
-        self._children: dict[str, subprocess.Popen[bytes]] = {}
-        self._stopping = threading.Event()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
-        self._watcher.start()
 
-    def _watch(self) -> None:
-        while not self._stopping.is_set():
-            for name in ("gateway", *SERVICES):
-                if name not in self._children or self._children[name].poll() is not None:
-                    self._children[name] = self._spawn(name)
-            self._stopping.wait(1)
+class _Alarm:
+    """Lets the supervisor's thread stop the main one, which may be waiting for a dead child."""
 
-    def _spawn(self, name: str) -> subprocess.Popen[bytes]:
-        is_gateway = name == "gateway"
-        return subprocess.Popen(
-            [sys.executable, "-Pm", "footpath.cli", *([name] if is_gateway else ["worker", name])],
-            env={**os.environ, **self._variables, SUPERVISED: str(self._listener.fileno())},
-            pass_fds=[self._listener.fileno()] if is_gateway else [],
-            stdin=subprocess.PIPE,
-            stdout=self._log,
-            stderr=self._log,
-        )
+    def __init__(self) -> None:
+        self._cause, self._is_armed = "", False
 
-    def stop(self, drain_seconds: float) -> None:
-        self._stopping.set()
-        self._watcher.join()
-        deadline = time.monotonic() + drain_seconds
+    def ring(self, cause: str) -> None:
+        self._cause = cause
+        if self._is_armed:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
+
+    def _raise_if_rung(self, *_: object) -> None:
+        if self._is_armed and self._cause:
+            self._is_armed = False
+            raise _StackFailed
+
+    @contextmanager
+    def armed(self) -> Iterator[None]:
+        signal.signal(signal.SIGUSR1, self._raise_if_rung)
         try:
-            for child in self._children.values():
-                child.terminate()
-            for child in self._children.values():
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(max(deadline - time.monotonic(), 0))
+            self._is_armed = True
+            self._raise_if_rung()
+            yield
+        except _StackFailed:
+            raise UnavailableError(self._cause) from None
         finally:
-            for child in self._children.values():
-                child.kill()
-            for child in self._children.values():
-                child.communicate()
+            self._is_armed = False
 
 
 def _url(listener: socket.socket) -> str:
@@ -88,14 +70,14 @@ def serving(host: str, port: int) -> Iterator[str]:
     settings = read_settings()
     with listen(host, port) as listener:
         _check(settings)
-        stack = Stack(listener, {}, None)
+        supervisor = Supervisor(listener, {})
         try:
             click.echo(
                 f"footpath is at {_url(listener)}, with its data in {settings.local('')}", err=True
             )
             yield _url(listener)
         finally:
-            stack.stop(_DRAIN_SECONDS)
+            supervisor.stop(_DRAIN_SECONDS)
 
 
 @contextmanager
@@ -111,14 +93,16 @@ def private_stack() -> Iterator[tuple[str, str]]:
             f"FOOTPATH_{name.upper()}": own.get(name, "")
             for name in (*own, "database_url", "store_url")
         }
-        with Path(folder, "log").open("wb") as log:
-            stack = Stack(listener, variables, log)
-            try:
-                yield _url(listener), _admin_key(settings)
-            finally:
-                with _uninterrupted():
-                    stack.stop(0)
-                    _forget_queues(settings)
+        alarm = _Alarm()
+        supervisor = Supervisor(listener, variables, Path(folder), alarm.ring)
+        try:
+            key = _admin_key(settings)
+            with alarm.armed():
+                yield _url(listener), key
+        finally:
+            with _uninterrupted():
+                supervisor.stop(0)
+                _forget_queues(settings)
 
 
 def _admin_key(settings: Settings) -> str:
