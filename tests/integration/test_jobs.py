@@ -1,8 +1,14 @@
+from itertools import takewhile
+from types import SimpleNamespace
+
 import polars as pl
 import pytest
 
-from footpath.client import ApiError
+from footpath.client import ApiError, Client
+from footpath.shared.services import SERVICES
+from footpath.shared.tables import workers
 from tests.support.deployment import Deployment, footpath
+from tests.support.servers import wait_until
 from tests.support.venues import analyse, load, log_of, outcome, table
 
 
@@ -80,3 +86,33 @@ def test_a_changed_secret_is_refused_at_start_up():
 
 def test_the_embedded_secret_is_for_its_owner_only(server):
     assert (server.settings["data_dir"] / "secret").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_waiting_job_says_which_services_it_lacks():
+    with Deployment() as deployment:
+        venue = deployment.separately(services=[]).client().venue("waiting")
+        venue.configure()
+        path = f"/uploads/{venue.upload(log_of(('a', 'A', 0, 5))).id}"
+        assert venue.call("GET", path)["missing_services"] == ["ingest"]
+        job = venue.start_job()
+        assert job.missing_services == list(SERVICES)
+
+        deployment.start_workers(["ingest", "tensor-factorization"])
+        lacking = ["sessionizer", "path-gender", "attribute-classifier"]
+        wait_until(lambda: venue.client.job(job.id).missing_services == lacking)
+        first_seen = deployment.database.all(workers.select())
+        wait_until(lambda: not set(first_seen) & set(deployment.database.all(workers.select())), 30)
+        deployment.processes["tensor-factorization"].kill()
+        wait_until(lambda: venue.client.job(job.id).missing_services == list(SERVICES[1:]), 30)
+
+
+def test_the_client_backs_off_when_a_proxy_drops_the_wish_to_wait(monkeypatch):
+    clock = [0.0]
+    monkeypatch.setattr(
+        "footpath.client.api.time",
+        SimpleNamespace(monotonic=lambda: clock[-1], sleep=lambda s: clock.append(clock[-1] + s)),
+    )
+    client = Client("http://127.0.0.1", "key")
+    monkeypatch.setattr(client, "call", lambda *_, **__: {})
+    asked = list(takewhile(lambda _: clock[-1] < 60, client.polling("/v1/jobs/slow")))
+    assert 60 <= len(asked) <= 75

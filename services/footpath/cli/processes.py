@@ -95,6 +95,7 @@ def run_worker(service: str) -> None:
     _prepare(service)
     from celery import signals
 
+    from footpath.shared.presence import REPORT_SECONDS, report_presence
     from footpath.shared.runtime import get_runtime
 
     importlib.import_module(f"footpath.{service.replace('-', '_')}.tasks")
@@ -113,6 +114,8 @@ def run_worker(service: str) -> None:
         without_heartbeat=True,
         without_mingle=True,
     )
+    report_presence(runtime.database, service)
+    worker.timer.call_repeatedly(REPORT_SECONDS, report_presence, (runtime.database, service))
     if heartbeat := runtime.settings.heartbeat_file:
         worker.timer.call_repeatedly(5, heartbeat.touch)
     _settle()

@@ -16,7 +16,7 @@ from footpath.cli.stack import private_stack
 from footpath.cli.summary import summarise
 from footpath.client import ApiError, Client, VenueClient
 from footpath.shared.errors import FootpathError, InputError, validated
-from footpath.shared.schemas import Job, ResultFile, VenueRef
+from footpath.shared.schemas import Job, ResultFile, Upload, VenueRef
 from footpath.shared.venue import VenueSettings, read_toml
 from footpath.shared.wording import counted
 
@@ -60,6 +60,20 @@ class Inputs:
         return found
 
 
+class _MissingWorkers:
+    """Says once for each service that the server lacks it. A private stack watches its own."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def tell(self, waiting: Job | Upload) -> None:
+        for service in waiting.missing_services if os.environ.get("FOOTPATH_URL") else ():
+            if service not in self._told:
+                self._told.add(service)
+                advice = f"Start one on the server with: footpath worker {service}"
+                click.echo(f"Waiting: no {service} worker is running. {advice}", err=True)
+
+
 @contextmanager
 def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClient]:
     """A venue, on FOOTPATH_URL or a private stack, that has read the inputs."""
@@ -83,7 +97,9 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
             venue.upload(path, shown, inputs.sensor or path.absolute().parent.name)
             for path, shown in logs
         ]
-        refused = [upload for upload in map(venue.wait_until_read, uploads) if upload.error]
+        on_progress = _MissingWorkers().tell
+        uploads = [venue.wait_until_read(upload, on_progress) for upload in uploads]
+        refused = [upload for upload in uploads if upload.error]
         for upload in refused:
             # It is reported here, so it need not fail the server's next job as well.
             venue.call("DELETE", f"/uploads/{upload.id}")
@@ -100,8 +116,10 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
 def finish(venue: VenueClient, job: Job) -> Job:
     """Wait for a job while showing its stages. Ctrl-C cancels it."""
     shown, clear_line = {"ingest"}, "\r\033[K" * sys.stderr.isatty()
+    missing_workers = _MissingWorkers()
 
     def show(job: Job) -> None:
+        missing_workers.tell(job)
         for stage in job.stages:
             if stage.status == "succeeded" and stage.name not in shown and stage.total:
                 shown.add(stage.name)

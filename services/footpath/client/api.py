@@ -92,8 +92,9 @@ class Client:
 
     def polling(self, path: str) -> Iterator[Any]:
         """A resource again and again: every second, and as soon as it has ended."""
-        answered = time.monotonic()
+        began = answered = time.monotonic()
         while True:
+            asked = time.monotonic()
             try:
                 yield self.call("GET", path, headers={"Prefer": "wait=1"})
                 answered = time.monotonic()
@@ -101,9 +102,9 @@ class Client:
                 may_pass = error.status >= 500 and error.status != DiskFullError.status
                 if not may_pass or time.monotonic() - answered > _PATIENCE_SECONDS:
                     raise
-                time.sleep(0.2)
-            # A proxy may have dropped the header.
-            time.sleep(0.02)
+            # A proxy may drop the header. The pause then grows with the wait, up to a second.
+            interval = min(0.05 + (asked - began) / 3, 1)
+            time.sleep(max(asked + interval - time.monotonic(), 0))
 
 
 class VenueClient:
@@ -132,9 +133,14 @@ class VenueClient:
         filename = filename or ("upload" if isinstance(file, bytes) else Path(file).name)
         return Upload(**self._send("POST", "/sightings", file, filename=filename, sensor=sensor))
 
-    def wait_until_read(self, upload: Upload) -> Upload:
-        states = self.client.polling(f"{self.path}/uploads/{upload.id}")
-        return next(Upload(**state) for state in states if state["status"] != "ingesting")
+    def wait_until_read(
+        self, upload: Upload, on_progress: Callable[[Upload], object] = id
+    ) -> Upload:
+        for state in self.client.polling(f"{self.path}/uploads/{upload.id}"):
+            on_progress(upload := Upload(**state))
+            if upload.status != "ingesting":
+                break
+        return upload
 
     def start_job(self, *, compare: bool = False, idempotency_key: str | None = None) -> Job:
         headers = _given(**{"Idempotency-Key": idempotency_key})

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from footpath.shared.database import Database, Row
 from footpath.shared.errors import NotFoundError
+from footpath.shared.presence import absent_services
 from footpath.shared.schemas import Job, Stage, Status
 from footpath.shared.services import SERVICES
 from footpath.shared.tables import jobs, tasks, venues
@@ -40,7 +41,11 @@ def _describe(database: Database, job: Row) -> Job:
         stage.done / stage.total if stage.total else stage.status == "succeeded" for stage in stages
     ]
     progress = 1 if job.status == "succeeded" else min(sum(shares) / len(shares), 0.95)
-    return Job(**job._mapping, stages=stages, progress=round(progress, 3))
+    missing = []
+    if job.status in ACTIVE:
+        unfinished = {stage.name for stage in stages if stage.status != "succeeded"}
+        missing = [service for service in absent_services(database) if service in unfinished]
+    return Job(**job._mapping, stages=stages, progress=round(progress, 3), missing_services=missing)
 
 
 def _stage(job: Row, name: str, own: Sequence[Row]) -> Stage:

@@ -14,6 +14,7 @@ from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, NotFoundError
 from footpath.shared.layout import JobFiles
 from footpath.shared.messages import IngestRequest
+from footpath.shared.presence import absent_services
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import Upload
 from footpath.shared.tables import uploads
@@ -58,8 +59,10 @@ def _register(runtime: Runtime, files: JobFiles, request: IngestRequest) -> Uplo
     return Upload.model_validate(row)
 
 
-def _describe(row: Row) -> Upload:
-    return Upload(**row._mapping, **row.summary or {})
+def _describe(database: Database, row: Row) -> Upload:
+    lacks_worker = row.status == "ingesting" and "ingest" in absent_services(database)
+    missing = ["ingest"] if lacks_worker else []
+    return Upload(**row._mapping, **row.summary or {}, missing_services=missing)
 
 
 def _of(venue: Row) -> sa.Select:
@@ -68,14 +71,15 @@ def _of(venue: Row) -> sa.Select:
 
 def find_upload(database: Database, venue: Row, upload_id: str) -> Upload:
     if row := database.first(_of(venue).where(uploads.c.id == upload_id)):
-        return _describe(row)
+        return _describe(database, row)
     raise NotFoundError(f"There is no upload {upload_id!r}.")
 
 
 def list_uploads(database: Database, venue: Row, before: str | None, limit: int) -> list[Upload]:
     query = _of(venue).where(*[uploads.c.id < before] if before else [])
     return [
-        _describe(row) for row in database.all(query.order_by(uploads.c.id.desc()).limit(limit))
+        _describe(database, row)
+        for row in database.all(query.order_by(uploads.c.id.desc()).limit(limit))
     ]
 
 

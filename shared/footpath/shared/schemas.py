@@ -13,6 +13,14 @@ MAX_BATCH = 1000
 Scope = Literal["admin", "ingest", "campaign", "metrics"]
 Vendor = Literal["meraki", "mist", "raddec"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+MissingServices = Annotated[
+    list[str],
+    Field(
+        description="Services that it needs and that have no worker, or none that reaches the "
+        "queue. Start one with `footpath worker SERVICE`.",
+        examples=[["sessionizer"]],
+    ),
+]
 ResultFile = Literal["predictions.csv", "stays.csv", "visits.csv", "report.json", "report.html"]
 
 
@@ -85,6 +93,7 @@ class Upload(BaseModel):
     rows_read: int = 0
     rows_unreadable: int = 0
     examples: list[BadRow] = Field([], description="The first unreadable rows.")
+    missing_services: MissingServices = []
     created_at: dt.datetime
 
 
@@ -120,6 +129,7 @@ class Job(BaseModel):
     status: Status
     progress: float = Field(description="From 0 to 1.", examples=[0.4])
     stages: list[Stage]
+    missing_services: MissingServices = []
     error: str | None
     created_at: dt.datetime
     finished_at: dt.datetime | None

@@ -224,3 +224,11 @@ stage_times = Table(
     _counter("tasks"),
     Column("seconds", Double, nullable=False),
 )
+
+# When any worker of each service last said that it was alive.
+workers = Table(
+    "workers",
+    metadata,
+    Column("service", Text, primary_key=True),
+    Column("seen_at", Double, nullable=False),
+)

@@ -13,6 +13,7 @@ const count = (number) => number.toLocaleString("en");
 const percent = (share) => `${Math.round(share * 100)}%`;
 const make = (tag, text, more) => Object.assign(document.createElement(tag), { textContent: text }, more);
 const say = (element, text) => (element.closest(".card").querySelector("[role=status]").textContent = text);
+const lacking = (service) => `waiting, because no ${service} worker is running`;
 const sending = new Set();
 
 async function call(method, path, body) {
@@ -41,7 +42,10 @@ async function sendSightings(input) {
     say(input, `Reading ${file.name}…`);
     const query = new URLSearchParams({ filename: file.name, ...(sensor && { sensor }) });
     const { id } = await call("POST", `${venue}/sightings?${query}`, file);
-    const upload = await poll(`${venue}/uploads/${id}`, ({ status }) => status !== "ingesting");
+    const upload = await poll(`${venue}/uploads/${id}`, ({ status, missing_services: [missing] }) => {
+      say(input, missing ? `${file.name}: ${lacking(missing)}` : `Reading ${file.name}…`);
+      return status !== "ingesting";
+    });
     if (upload.error) {
       // It has been shown here, so it need not fail the next analysis as well.
       await call("DELETE", `${venue}/uploads/${id}`);
@@ -128,10 +132,11 @@ const actions = {
   },
   async watch(form) {
     const [bar, list] = form.querySelectorAll("progress, ol");
-    const job = await poll(`/v1/jobs/${form.dataset.job}`, ({ progress, stages, finished_at }) => {
+    const job = await poll(`/v1/jobs/${form.dataset.job}`, ({ progress, stages, missing_services, finished_at }) => {
       bar.parentElement.hidden = false;
       bar.value = progress;
-      const lines = stages.map(({ name, status }) => `${STAGES[name]}: ${STATES[status] ?? status}`);
+      const state = ({ name, status }) => (missing_services.includes(name) ? lacking(name) : (STATES[status] ?? status));
+      const lines = stages.map((stage) => `${STAGES[stage.name]}: ${state(stage)}`);
       if (lines.join("") !== list.textContent) list.replaceChildren(...lines.map((line) => make("li", line)));
       return finished_at;
     });
