@@ -9,14 +9,14 @@ from tests.support.servers import program
 
 
 @contextmanager
-def browser_page(origin, width=1280):
+def browser_page(origin, width=1280, **options):
     flags = ["--disable-background-networking", "--no-proxy-server"]
     with sync_playwright() as driver:
         # Chromium's sandbox cannot run as root.
         browser = driver.chromium.launch(
             executable_path=program("chromium"), args=flags, chromium_sandbox=os.geteuid() != 0
         )
-        page = browser.new_page(viewport={"width": width, "height": 900})
+        page = browser.new_page(viewport={"width": width, "height": 900}, **options)
         page.faults = []
         page.set_default_timeout(90_000)
         page.on(
@@ -34,8 +34,8 @@ def browser_page(origin, width=1280):
         browser.close()
 
 
-def sign_in(page, deployment):
-    page.goto(deployment.url)
+def sign_in(page, deployment, url=None):
+    page.goto(url or deployment.url)
     page.get_by_label("Key").fill(deployment.key)
     page.keyboard.press("Enter")
     page.get_by_role("heading", name="Venues").wait_for()

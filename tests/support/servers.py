@@ -132,6 +132,33 @@ class RedisWithTls(Redis):
         return redis.Redis.from_url(self.url, ssl_ca_certs=self.certificate)
 
 
+class Nginx(Server):
+    """A site's configuration, with only its addresses and its certificate changed."""
+
+    errors = (OSError,)
+
+    def __init__(self, site, gateway_port):
+        self.site, self.gateway_port = site, gateway_port
+
+    def launch(self):
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.certificate, _ = make_certificate(self.folder)
+        site = self.site.replace("127.0.0.1:8000", f"127.0.0.1:{self.gateway_port}")
+        site = site.replace("listen 443", f"listen 127.0.0.1:{self.port}")
+        site = site.replace("/etc/ssl/footpath", str(self.folder))
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        folders = "".join(f"{kind}_temp_path {self.folder}/{kind};" for kind in kinds)
+        (config := self.folder / "nginx.conf").write_text(
+            f"daemon off; pid {self.folder}/pid; events {{}} http {{ {folders}\n{site} }}"
+        )
+        command = [program("nginx", "/usr/sbin"), "-e", "stderr", "-c", config]
+        return Process(command, self.folder / "log")
+
+    def answers(self):
+        with socket.create_connection(("127.0.0.1", self.port)):
+            return True
+
+
 def _unprivileged(folder):
     """Options for starting PostgreSQL or PgBouncer, which refuse to run as root."""
     if os.geteuid() != 0:

@@ -77,10 +77,10 @@ class Client:
         return VenueClient(self, name)
 
     def job(self, job_id: str) -> Job:
-        return Job(**self.call("GET", f"/v1/jobs/{job_id}"))
+        return Job(**self.call("GET", f"/v1/jobs/{_segment(job_id)}"))
 
     def cancel(self, job_id: str) -> Job:
-        return Job(**self.call("POST", f"/v1/jobs/{job_id}/cancel"))
+        return Job(**self.call("POST", f"/v1/jobs/{_segment(job_id)}/cancel"))
 
     def wait(self, job: Job, on_progress: Callable[[Job], object] = id) -> Job:
         """The job once it has ended, in whatever status."""
@@ -110,7 +110,7 @@ class Client:
 class VenueClient:
     def __init__(self, client: Client, name: str) -> None:
         self.client = client
-        self.path = f"/v1/venues/{quote(name, safe='')}"
+        self.path = f"/v1/venues/{_segment(name)}"
 
     def call(self, method: str, path: str = "", **options: Any) -> Any:
         """Any route under the venue."""
@@ -160,7 +160,7 @@ class VenueClient:
         )
 
     def erase(self, customer_id: str) -> None:
-        self.call("DELETE", f"/customers/{_segment(customer_id)}")
+        self.call("DELETE", "/customers", params={"id": customer_id})
 
     def save_audience(self, name: str, rule: Mapping[str, Any]) -> Audience:
         return Audience(**self.call("PUT", f"/audiences/{_segment(name)}", json=dict(rule)))
@@ -194,4 +194,4 @@ def _given(**query: Any) -> dict[str, Any]:
 
 def _segment(text: str) -> str:
     # A bare . or .. would be taken for a step in the path.
-    return quote(text, safe="").replace(".", "%2E")
+    return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")

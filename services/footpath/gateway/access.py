@@ -7,9 +7,10 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.types import Message
 
-from footpath.gateway.keys import Caller, identify
+from footpath.gateway.keys import KEY_PREFIX, Caller, identify
 from footpath.gateway.sessions import COOKIE, find_session
 from footpath.gateway.venues import find_venue
 from footpath.shared.database import Database, Row
@@ -20,6 +21,20 @@ from footpath.shared.schemas import VENUE_NAME, Scope
 JSON_BYTES = 1 << 20
 Result = TypeVar("Result")
 Handler = Callable[[Request], Awaitable[Response]]
+
+
+class _AnyText(PathConvertor):
+    """The rest of a path. Starlette's own stops at a line break."""
+
+    regex = r"[\s\S]*"
+
+
+register_url_convertor("text", _AnyText())
+
+
+def public_path(path: str) -> str:
+    """Return a route's path as a client must ask for it, behind a proxy too."""
+    return get_runtime().settings.path_prefix + path
 
 
 def allow(*scopes: Scope, file_bytes: int | None = None) -> dict[str, Any]:
@@ -78,7 +93,9 @@ def check_own_page(request: Request) -> None:
 
 async def authenticate(request: Request) -> Caller:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if not scheme and COOKIE in request.cookies:
+    # A proxy in front may add credentials of its own.
+    has_our_key = scheme.lower() == "bearer" and secret.strip().startswith(KEY_PREFIX)
+    if not has_our_key and COOKIE in request.cookies:
         if request.method != "GET":
             check_own_page(request)
         return await read_quickly(find_session, request.cookies[COOKIE])

@@ -42,6 +42,9 @@ def create_app() -> FastAPI:
         version=version("footpath"),
         description=DESCRIPTION,
         lifespan=_coordinating,
+        root_path=get_runtime().settings.path_prefix,
+        # A browser turns V/customers/.. into V/, which must not lead on to the venue itself.
+        redirect_slashes=False,
         # FastAPI's documentation pages load scripts from other hosts.
         docs_url=None,
         redoc_url=None,

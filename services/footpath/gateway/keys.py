@@ -10,6 +10,8 @@ from footpath.shared.errors import NotFoundError, UnauthorizedError
 from footpath.shared.schemas import Key, KeyRequest, NewKey
 from footpath.shared.tables import keys
 
+KEY_PREFIX = "fp_"
+
 
 class Caller(NamedTuple):
     """The key behind a request."""
@@ -24,7 +26,7 @@ def digest(secret: str) -> str:
 
 
 def create_key(database: Database, request: KeyRequest) -> NewKey:
-    secret = "fp_" + secrets.token_urlsafe(32)
+    secret = KEY_PREFIX + secrets.token_urlsafe(32)
     row = {"id": new_id(), "created_at": time.time(), **request.model_dump()}
     database.write(keys.insert().values(digest=digest(secret), **row))
     return NewKey(key=secret, **row)

@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     store_url: str | None = None
     secret: SecretStr | None = Field(None, min_length=16)
     queue_prefix: str = ""
+    path_prefix: str = Field("", pattern=r"^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*$")
     heartbeat_file: Path | None = None
     log_level: str = Field("info", pattern="^(debug|info|warning|error)$")
 

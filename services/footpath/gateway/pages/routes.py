@@ -11,6 +11,7 @@ from footpath.gateway.access import (
     VenueName,
     authenticate,
     check_own_page,
+    public_path,
     with_body_limit,
 )
 from footpath.gateway.audiences.saved import list_audiences
@@ -39,7 +40,7 @@ async def _signed_in(request: Request) -> Caller:
     try:
         return _welcome(await authenticate(request))
     except UnauthorizedError:
-        raise HTTPException(303, "Sign in first.", {"Location": "/sign-in"}) from None
+        raise HTTPException(303, "Sign in first.", {"Location": public_path("/sign-in")}) from None
 
 
 def _welcome(caller: Caller) -> Caller:
@@ -59,7 +60,9 @@ Credential = Annotated[str, Depends(_credential)]
 
 def _page(template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
     return HTMLResponse(
-        render(template, **{"caller": None, "venue": None, **context}), status, _HEADERS
+        render(template, **{"caller": None, "venue": None, "root": public_path(""), **context}),
+        status,
+        _HEADERS,
     )
 
 
@@ -92,6 +95,7 @@ def sign_in(credential: Credential, request: Request, response: Response) -> Non
         sessions.COOKIE,
         token,
         sessions.SESSION_SECONDS,
+        path=public_path("/"),
         httponly=True,
         samesite="strict",
         secure=is_secure,
@@ -101,7 +105,7 @@ def sign_in(credential: Credential, request: Request, response: Response) -> Non
 @router.delete("/session", status_code=204)
 def sign_out(_: Credential, request: Request, response: Response) -> None:
     sessions.close_session(get_runtime().database, request.cookies.get(sessions.COOKIE, ""))
-    response.delete_cookie(sessions.COOKIE, httponly=True, samesite="strict")
+    response.delete_cookie(sessions.COOKIE, public_path("/"), httponly=True, samesite="strict")
 
 
 @router.get("/")

@@ -4,7 +4,7 @@ from typing import Annotated
 from fastapi import Header, Query, Response
 
 from footpath.gateway import job_status, jobs
-from footpath.gateway.access import TheCaller, TheVenue, guarded_router
+from footpath.gateway.access import TheCaller, TheVenue, guarded_router, public_path
 from footpath.gateway.routes.paging import Before, Limit
 from footpath.gateway.routes.waiting import Prefer, once_over
 from footpath.shared.runtime import get_runtime
@@ -33,7 +33,7 @@ def start_job(
     job = jobs.start_analysis(
         get_runtime().database, venue, compare, idempotency_key.strip('"') or None
     )
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    response.headers["Location"] = public_path(f"/v1/jobs/{job.id}")
     return _with_advice(job, response)
 
 

@@ -27,7 +27,7 @@ def _tagged(request: Request, body: str) -> Response:
 
 
 @router.get(
-    "/customers/{customer_id:path}",
+    "/customers/{customer_id:text}",
     response_model=Customer,
     responses=_UNCHANGED,
     # Declared here, since having FastAPI check them would slow the busiest route.

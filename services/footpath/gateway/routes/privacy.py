@@ -1,3 +1,7 @@
+from typing import Annotated
+
+from fastapi import Query
+
 from footpath.gateway import audit, customer_export, erasure
 from footpath.gateway.access import TheCaller, TheVenue, guarded_router
 from footpath.gateway.routes.paging import Before, Limit
@@ -5,15 +9,26 @@ from footpath.gateway.storage.sweep import VENUE_DELETED
 from footpath.gateway.venues import find_venue
 from footpath.shared.runtime import get_runtime
 from footpath.shared.schemas import AuditEntry, CustomerExport, OptOut
+from footpath.shared.venue import Name
 
 router = guarded_router("privacy", "/v1")
+# Browsers and many clients resolve an id such as `..` in a path before they send it.
+CustomerId = Annotated[Name, Query(alias="id", description="Any id, even `.` or `..`.")]
 
 
-@router.delete("/venues/{venue}/customers/{customer_id:path}", status_code=204)
+@router.delete("/venues/{venue}/customers/{customer_id:text}", status_code=204)
 def erase_customer(venue: TheVenue, caller: TheCaller, customer_id: str) -> None:
     """Erase a customer. Their devices and their rows in people files are skipped from now on."""
     who = erasure.erase(get_runtime(), venue, customer_id=customer_id)
     audit.record(get_runtime().database, caller, venue, "erase customer", who)
+
+
+@router.delete("/venues/{venue}/customers", status_code=204)
+def erase_customer_by_query(
+    venue: TheVenue, caller: TheCaller, ids: Annotated[list[Name], Query(alias="id", max_length=1)]
+) -> None:
+    """Erase one customer, whose id is in the query."""
+    erase_customer(venue, caller, ids[0])
 
 
 @router.post("/venues/{venue}/opt-outs", status_code=204)
@@ -23,12 +38,20 @@ def opt_out(venue: TheVenue, caller: TheCaller, wish: OptOut) -> None:
     audit.record(get_runtime().database, caller, venue, "opt out", who)
 
 
-@router.get("/venues/{venue}/customer-exports/{customer_id:path}")
+@router.get("/venues/{venue}/customer-exports/{customer_id:text}")
 def export_customer(venue: TheVenue, caller: TheCaller, customer_id: str) -> CustomerExport:
     """All that is held on one customer."""
     held = customer_export.export_customer(get_runtime(), venue, customer_id)
     audit.record(get_runtime().database, caller, venue, "export customer", held.pseudonym)
     return held
+
+
+@router.get("/venues/{venue}/customer-exports")
+def export_customer_by_query(
+    venue: TheVenue, caller: TheCaller, customer_id: CustomerId
+) -> CustomerExport:
+    """All that is held on one customer, whose id is in the query."""
+    return export_customer(venue, caller, customer_id)
 
 
 @router.delete("/venues/{venue}", status_code=204)

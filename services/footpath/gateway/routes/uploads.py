@@ -4,7 +4,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from footpath.gateway import uploads
-from footpath.gateway.access import TheVenue, allow, guarded_router
+from footpath.gateway.access import TheVenue, allow, guarded_router, public_path
 from footpath.gateway.routes.paging import Before, Limit
 from footpath.gateway.routes.waiting import Prefer, once_over
 from footpath.shared.runtime import get_runtime
@@ -31,7 +31,7 @@ async def upload_sightings(
 ) -> Upload:
     """Send a file of sightings. It is safely stored when this answers, and read soon after."""
     upload = await uploads.accept_upload(get_runtime(), venue, request.stream(), filename, sensor)
-    response.headers["Location"] = f"/v1/venues/{venue.name}/uploads/{upload.id}"
+    response.headers["Location"] = public_path(f"/v1/venues/{venue.name}/uploads/{upload.id}")
     return upload
 
 

@@ -1,5 +1,7 @@
 // An element names its behaviour in data-submit, data-click, data-change, data-input or data-load.
 const venue = document.querySelector("main").dataset.api;
+// Empty, or the path under which a proxy serves the gateway.
+const root = new URL("..", import.meta.url).pathname.slice(0, -1);
 const STAGES = {
   ingest: "Reading the logs",
   sessionizer: "Finding stays and visits",
@@ -20,8 +22,8 @@ async function call(method, path, body) {
   const isJson = body?.constructor === Object;
   // No other site's page can send this header, so the gateway knows that the call is ours.
   const headers = { "X-Footpath-Page": "1", ...(isJson && { "Content-Type": "application/json" }) };
-  const response = await fetch(path, { method, headers, body: isJson ? JSON.stringify(body) : body });
-  if (response.status === 401 && path !== "/session") location = "/sign-in";
+  const response = await fetch(root + path, { method, headers, body: isJson ? JSON.stringify(body) : body });
+  if (response.status === 401 && path !== "/session") location = `${root}/sign-in`;
   const answer = response.status === 204 ? null : await response.json();
   if (!response.ok) throw Object.assign(new Error(answer.detail), { status: response.status });
   return answer;
@@ -88,18 +90,18 @@ function describeAttribute({ value, source, probabilities, reason }) {
 const actions = {
   async signIn(form) {
     await call("POST", "/session", form.key.value);
-    location = "/";
+    location = `${root}/`;
   },
   async followLink() {
     const { token, venue } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
     if (!token) return;
-    history.replaceState(null, "", "/sign-in");
+    history.replaceState(null, "", location.pathname);
     await call("POST", "/session", token);
-    location = venue ? `/venues/${encodeURIComponent(venue)}/results` : "/";
+    location = root + (venue ? `/venues/${encodeURIComponent(venue)}/results` : "/");
   },
   async signOut() {
     await call("DELETE", "/session");
-    location = "/sign-in";
+    location = `${root}/sign-in`;
   },
   offerZones(form) {
     form.timezone.list.append(...Intl.supportedValuesOf("timeZone").map((zone) => new Option(zone)));
@@ -108,7 +110,7 @@ const actions = {
   async createVenue({ venue: { value: name }, timezone, hours, dataset }) {
     if (dataset.taken.split(" ").includes(name)) throw new Error("A venue already has that name.");
     await call("PUT", `/v1/venues/${name}`, { timezone: timezone.value, opening_hours: hours.value || null });
-    location = `/venues/${name}/data`;
+    location = `${root}/venues/${name}/data`;
   },
   async send(input) {
     if (!input.files.length) return;
@@ -159,7 +161,7 @@ const actions = {
     say(form, `${count(size)} customers${right}.${control_size ? ` About ${count(control_size)} more are held out.` : ""}`);
   },
   async saveAudience(form) {
-    await call("PUT", `${venue}/audiences/${form.audience.value}`, audienceRule(form));
+    await call("PUT", `${venue}/audiences/${encodeURIComponent(form.audience.value)}`, audienceRule(form));
     location.reload();
   },
   async uplift(form) {
@@ -181,13 +183,13 @@ const actions = {
     ];
     card.querySelector("h2").textContent = customer.customer_id;
     card.querySelector("dl").replaceChildren(...facts.flatMap(([name, value]) => [make("dt", name), make("dd", value)]));
-    card.querySelector("a")?.setAttribute("href", `${venue}/customer-exports/${encodeURIComponent(customer.customer_id)}`);
+    card.querySelector("a")?.setAttribute("href", `${root}${venue}/customer-exports?${new URLSearchParams({ id: customer.customer_id })}`);
   },
   async erase(button) {
     const card = button.closest(".card");
     const id = card.querySelector("h2").textContent;
     if (!confirm(`Erase all that is held on ${id}? This cannot be undone.`)) return;
-    await call("DELETE", `${venue}/customers/${encodeURIComponent(id)}`);
+    await call("DELETE", `${venue}/customers?${new URLSearchParams({ id })}`);
     card.hidden = true;
     say(document.querySelector("form"), `${id} was erased. Their devices are ignored from now on.`);
   },
