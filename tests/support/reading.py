@@ -60,7 +60,7 @@ def ingest(content, sensor="here", piece_bytes=64 << 20, **columns):
 def sessions(content, people=None, places=None, columns=None, **settings):
     """(stays as rows of (place, start, end) in seconds, counts)"""
     stored, summary = ingest(content, **columns or {})
-    places = read_places(places.encode()) if places else Places.one_for_each(summary.sensors)
+    places = read_places(places.encode())[0] if places else Places.one_for_each(summary.sensors)
     listed = read_people((people or "device\nnobody").encode(), PSEUDONYMS, None, partial=False)[
         0
     ].drop("line")

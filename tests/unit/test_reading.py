@@ -95,7 +95,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(way):
         people(SAVED[way](PEOPLE))[0].drop("line").rows()
         == people(text(PEOPLE).encode())[0].drop("line").rows()
     )
-    assert read_places(SAVED[way](PLACES)).items == read_places(text(PLACES).encode()).items
+    assert read_places(SAVED[way](PLACES))[0].items == read_places(text(PLACES).encode())[0].items
 
 
 @settings(max_examples=150)

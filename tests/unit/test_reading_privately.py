@@ -88,7 +88,7 @@ def test_joined_people_and_places_files_are_checked_too():
         kept_columns(f"device,customer_id\na,ann\ncustomer_id,device\nbob,{MAC}")
     with pytest.raises(InputError, match="second header"):
         read_places(b"sensor,place,category\n1,Cafe,Food\nplace,sensor,category\nBar,2,Food")
-    places = read_places(b"sensor,place,category\nGate,Store,Retail\nSensor,Place,Category")
+    places, _ = read_places(b"sensor,place,category\nGate,Store,Retail\nSensor,Place,Category")
     assert places.names == ["Store"]
 
 
@@ -110,3 +110,32 @@ def test_slices_hold_every_line_once_and_cut_no_quoted_cell(records):
         assert lines.count(b"\n") <= 6
         line, joined = line + lines.count(b"\n"), joined + lines
     assert joined == block
+
+
+def places_with(heading, cell="yes"):
+    rows = f'sensor,place,category,"{heading}"\nA,Shop,Shops,\nB,Clinic,Care,\nB,Clinic,Care,{cell}'
+    places, notes = read_places(rows.encode())
+    return places.sensitive_sensors, notes
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ["Sensitive (yes/no)", "Private", "is_sensitive", "ISSENSITIVE", "Hide? Y/N", "Sensible"],
+)
+def test_the_sensitive_flag_is_read_under_any_plain_heading(heading):
+    assert places_with(heading) == (["B"], [])
+    with pytest.raises(InputError, match="Line 4 says neither yes nor no"):
+        places_with(heading, "maybe")
+
+
+@pytest.mark.parametrize("heading", ["Not sensitive", "non-private", "Private parking"])
+def test_a_heading_that_may_or_may_not_hide_places_is_refused(heading):
+    with pytest.raises(InputError, match="unclear"):
+        places_with(heading)
+
+
+def test_another_column_of_yes_and_no_gets_a_note():
+    assert places_with("Anchor") == (
+        [],
+        ["The column 'Anchor' was ignored. To hide places, call it 'sensitive'."],
+    )

@@ -48,7 +48,7 @@ def main() -> None:
 
 def _inputs(command: Command) -> Command:
     for option in (
-        click.option("--replace", is_flag=True, help="Let a file remove over a tenth of the last."),
+        click.option("--replace", is_flag=True, help="Let a file remove data or protection."),
         click.option("--name", help="The venue's name. Needed with FOOTPATH_URL."),
         click.option(
             "--sensor", help="The sensor of files that name none. [default: their folder]"

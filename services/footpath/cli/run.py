@@ -37,8 +37,7 @@ class Inputs:
     def settings(self) -> dict[str, Any]:
         given = read_toml(self.venue.read_bytes()) if self.venue else {}
         given |= {"timezone": self.timezone} if self.timezone else {}
-        # A venue.toml says everything, so the keys that it omits go back to their defaults.
-        return validated(VenueSettings, given).model_dump(exclude_unset=not self.venue)
+        return validated(VenueSettings, given).model_dump(exclude_unset=True)
 
     def logs(self, out: Path | None) -> list[tuple[Path, str]]:
         """The files of sightings, each with a name to show."""
@@ -85,13 +84,7 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
     with ExitStack() as closing:
         address = (url, key) if url and key else closing.enter_context(private_stack())
         venue = closing.enter_context(Client(*address)).venue(name)
-        venue.configure(settings)
-        for path, put in ((inputs.places, venue.put_places), (inputs.people, venue.put_people)):
-            try:
-                if path:
-                    put(path, confirm=inputs.replace)
-            except ApiError as error:
-                raise InputError(f"{path}: {error}") from None
+        _send_tables(venue, inputs, settings)
         click.echo(f"Reading {counted(len(logs), 'file')} of sightings", err=True)
         uploads = [
             venue.upload(path, shown, inputs.sensor or path.absolute().parent.name)
@@ -111,6 +104,33 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
             )
             raise InputError(f"{refused[0].error}{others}")
         yield venue
+
+
+def _send_tables(venue: VenueClient, inputs: Inputs, settings: dict[str, Any]) -> None:
+    """Send the settings, the places and the people. An error names the file that it is about."""
+    if inputs.venue:
+        with _naming(inputs.venue):
+            venue.replace_settings(settings, confirm=inputs.replace)
+    else:
+        venue.configure(settings)
+    if inputs.places:
+        with _naming(inputs.places):
+            receipt = venue.put_places(inputs.places, confirm=inputs.replace)
+        if receipt.sensitive:
+            click.echo(f"Hiding {counted(receipt.sensitive, 'sensitive place')}", err=True)
+        for note in receipt.notes:
+            click.echo(f"{inputs.places}: {note}", err=True)
+    if inputs.people:
+        with _naming(inputs.people):
+            venue.put_people(inputs.people, confirm=inputs.replace)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def finish(venue: VenueClient, job: Job) -> Job:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from footpath.shared.wording import counted
+from footpath.shared.wording import ADD_TO_SETTINGS, counted
 
 
 def summarise(report: dict[str, Any]) -> str:
@@ -54,5 +54,5 @@ def tabulate(comparison: dict[str, Any]) -> str:
             accuracies = f"{found['accuracy']:8.1%}  {found['baseline_accuracy']:8.1%}"
             lines.append(f"  {method:9}  {found['auc']:.3f}  {low:.3f}-{high:.3f}  {accuracies}")
         lines.append("")
-    hint = 'To use one, put it in venue.toml:\n[model]\nmethod = "NAME"'
+    hint = f'To use one, make it a setting. {ADD_TO_SETTINGS}\n[model]\nmethod = "NAME"'
     return "\n".join([*lines, hint]) if lines else "Comparing needs a people file with attributes."

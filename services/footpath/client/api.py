@@ -120,6 +120,11 @@ class VenueClient:
         """Create the venue, or change the given keys of its venue.toml."""
         return Venue(**self.call("PUT", json=dict(settings or {})))
 
+    def replace_settings(self, settings: Mapping[str, Any], *, confirm: bool = False) -> Venue:
+        """Create the venue, or give it a whole venue.toml: keys that are left out are reset."""
+        query = {"replace": True, "confirm": confirm}
+        return Venue(**self.call("PUT", json=dict(settings), params=query))
+
     def put_places(self, file: File, *, confirm: bool = False) -> PlacesReceipt:
         return PlacesReceipt(**self._send("PUT", "/places", file, confirm=confirm))
 

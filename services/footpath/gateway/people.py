@@ -16,10 +16,11 @@ from dataclasses import dataclass
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.people_file import read_people
+from footpath.gateway.confirmation import large_loss, require_confirmation
+from footpath.gateway.people_file import attribute_name, read_people
 from footpath.gateway.results.customers import remove_customers
 from footpath.gateway.storage.purges import erased_people
-from footpath.gateway.venues import check_removal, lock_venue, settings_of, take_numbers, this
+from footpath.gateway.venues import lock_venue, settings_of, take_numbers, this
 from footpath.shared.database import Row
 from footpath.shared.layout import new_key
 from footpath.shared.pseudonyms import as_text
@@ -137,7 +138,7 @@ def update_people(
         (number,) = take_numbers(edit.connection, venue.id, "last_part", 1)
         edit.people, edit.notes = _dated(_merged(rows), before, number), notes
         gone = before.join(edit.people, "visitor", "anti")["customer_id"].unique()
-        check_removal(len(gone), before["visitor"].n_unique(), "customers", confirmed)
+        require_confirmation(_losses(before, edit.people, chosen), confirmed)
         links = pl.concat(
             [edit.former, before.with_columns(since=pl.lit(number, pl.Int64)).select(_LINK)]
         )
@@ -154,6 +155,30 @@ def update_people(
         erased_rows_skipped=skipped,
         notes=notes,
     )
+
+
+def _losses(before: pl.DataFrame, after: pl.DataFrame, chosen: list[str] | None) -> list[str]:
+    """Describe what a new list lacks. An attribute that `chosen` omits is left out on purpose."""
+
+    def having(people: pl.DataFrame, column: str) -> pl.DataFrame:
+        rows = people.drop_nulls(column) if column in people else people.clear()
+        return rows.select("visitor").unique()
+
+    def loss_of(column: str, what: str) -> list[str]:
+        had = having(before, column).join(after, "visitor", "semi")
+        return large_loss(
+            had.join(having(after, column), "visitor", "anti").height, had.height, what
+        )
+
+    everyone = having(before, "visitor")
+    losses = large_loss(
+        everyone.join(after, "visitor", "anti").height, everyone.height, "customers"
+    )
+    losses += loss_of("device", "customers' links to their devices")
+    for name in attribute_names(before):
+        if chosen is None or name in map(attribute_name, chosen):
+            losses += loss_of(STATED + name, f"stated values of {name!r}")
+    return losses
 
 
 def _merged(rows: pl.DataFrame) -> pl.DataFrame:

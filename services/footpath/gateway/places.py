@@ -1,13 +1,15 @@
 """A venue's places: one object, replaced as a whole while the venue is locked."""
 
+from footpath.gateway.confirmation import large_loss, require_confirmation
 from footpath.gateway.jobs import reanalyse
 from footpath.gateway.places_file import read_places
-from footpath.gateway.venues import check_removal, lock_venue, this
+from footpath.gateway.venues import lock_venue, this
 from footpath.shared.database import Row
 from footpath.shared.layout import new_key
 from footpath.shared.places import Places
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import PlacesReceipt
+from footpath.shared.wording import counted
 
 
 def places_of(runtime: Runtime, venue: Row) -> Places | None:
@@ -15,15 +17,18 @@ def places_of(runtime: Runtime, venue: Row) -> Places | None:
 
 
 def replace_places(runtime: Runtime, venue: Row, content: bytes, confirmed: bool) -> PlacesReceipt:
-    places, key = read_places(content), new_key(venue.id, "places")
+    (places, notes), key = read_places(content), new_key(venue.id, "places")
     receipt = PlacesReceipt(
-        places=len(places.items), sensors=len(places.sensors), categories=len(places.categories)
+        places=len(places.items),
+        sensors=len(places.sensors),
+        categories=len(places.categories),
+        sensitive=int(places.is_sensitive.sum()),
+        notes=notes,
     )
     with runtime.database.transaction() as connection:
         venue = lock_venue(connection, venue.id)
         if last := places_of(runtime, venue):
-            removed = int((places.locate(last.sensors) < 0).sum())
-            check_removal(removed, len(last.sensors), "sensors", confirmed)
+            require_confirmation(_losses(last, places), confirmed)
         if set(places.sensitive_sensors) - set(last.sensitive_sensors if last else ()):
             reanalyse(connection, venue)
         runtime.store.put(key, places.model_dump_json().encode())
@@ -31,3 +36,12 @@ def replace_places(runtime: Runtime, venue: Row, content: bytes, confirmed: bool
     if venue.places_key:
         runtime.store.delete([venue.places_key])
     return receipt
+
+
+def _losses(last: Places, new: Places) -> list[str]:
+    removed = int((new.locate(last.sensors) < 0).sum())
+    losses = large_loss(removed, len(last.sensors), "sensors")
+    # A sensor that is left out counts too, since reports list the sensors that have no place.
+    if exposed := int((~new.hides(last.sensitive_sensors)).sum()):
+        losses.append(f"stop hiding {counted(exposed, 'sensor')} of sensitive places")
+    return losses

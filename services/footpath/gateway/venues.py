@@ -5,7 +5,7 @@ import time
 import sqlalchemy as sa
 
 from footpath.shared.database import Database, Row, new_id
-from footpath.shared.errors import ConflictError, NotFoundError
+from footpath.shared.errors import NotFoundError
 from footpath.shared.schemas import Venue
 from footpath.shared.tables import parts, venues
 from footpath.shared.venue import VenueSettings
@@ -71,11 +71,3 @@ def describe_venue(database: Database, venue: Row) -> Venue:
 def list_venues(database: Database, only: str | None) -> list[Venue]:
     query = venues.select().where(*[venues.c.name == only] if only else []).order_by(venues.c.name)
     return [describe_venue(database, venue) for venue in database.all(query)]
-
-
-def check_removal(removed: int, before: int, what: str, confirmed: bool) -> None:
-    if 10 * removed > before and not confirmed:
-        raise ConflictError(
-            f"This file would remove {removed:,} of the {before:,} {what}. If that is meant, send "
-            "it again with ?confirm=true (footpath run --replace)."
-        )

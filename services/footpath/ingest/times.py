@@ -7,6 +7,7 @@ from footpath.shared.reading.cells import ROUNDED_NUMBER, numbers
 from footpath.shared.sightings import FIRST_SECOND, LAST_SECOND
 from footpath.shared.stays import MINUTE_US, SECOND_US
 from footpath.shared.venue import DateOrder
+from footpath.shared.wording import ADD_TO_SETTINGS
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _ISO = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
@@ -127,8 +128,8 @@ def find_order(cells: pl.Series) -> DateOrder | None:
     if not short and not day_first and dotted:
         return "dmy"
     raise InputError(
-        f"Dates like {dates['text'].min()!r} can be read in more than one order. Say which in "
-        'venue.toml, as "dmy", "mdy" or "ymd":\n[columns]\ndate_order = "dmy"'
+        f"Dates like {dates['text'].min()!r} can be read in more than one order. Say which: "
+        f'"dmy", "mdy" or "ymd". {ADD_TO_SETTINGS}\n[columns]\ndate_order = "dmy"'
     )
 
 

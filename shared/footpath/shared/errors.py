@@ -40,6 +40,10 @@ class GoneError(FootpathError):
     status = 410
 
 
+class NameTakenError(FootpathError):
+    status = 412
+
+
 class UnavailableError(FootpathError):
     status = 503
 

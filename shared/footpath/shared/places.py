@@ -68,6 +68,10 @@ class Places(BaseModel):
         found = [exact.get(key, loose.get(key.casefold(), -1)) for key in sensor_keys(sensors)]
         return np.array(found, np.int32)
 
+    def hides(self, sensors: Sequence[str]) -> np.ndarray:
+        """Return whether each sensor is at a sensitive place."""
+        return np.append(self.is_sensitive, False)[self.locate(sensors)]
+
     def of_pattern(self, name: str, pattern: NamedPattern) -> list[int]:
         """The places that a named pattern lists, in any letter case. All, if it lists none."""
         found: set[int] = set()

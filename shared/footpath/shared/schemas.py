@@ -69,6 +69,8 @@ class PlacesReceipt(BaseModel):
     places: int = Field(examples=[110])
     sensors: int = Field(examples=[140])
     categories: int = Field(examples=[11])
+    sensitive: int = Field(description="Places that are hidden.", examples=[1])
+    notes: list[str] = Field([], description="Columns of yes and no that were ignored.")
 
 
 class PeopleReceipt(BaseModel):

@@ -14,6 +14,7 @@ from footpath.shared.stays import PUBLISHED_STAYS
 from footpath.shared.store import Store
 from footpath.shared.tables import parts
 from footpath.shared.venue import VenueSettings
+from footpath.shared.wording import ADD_TO_SETTINGS
 
 MAX_UPLOAD_BYTES = 20 << 30
 MAX_ID_LENGTH = 256
@@ -106,13 +107,13 @@ def check_readable(summary: IngestSummary, settings: VenueSettings) -> None:
     """Refuse sightings that cannot be read rightly until a setting says how."""
     if summary.local_times and not settings.timezone:
         raise InputError(
-            "The times have no offset, so the venue's time zone is needed: pass --timezone, or "
-            'put a line like timezone = "Europe/Paris" in venue.toml.'
+            "The times have no offset, so the venue's time zone is needed. Pass --timezone, or "
+            f'make it a setting. {ADD_TO_SETTINGS}\ntimezone = "Europe/Paris"'
         )
     if summary.positive_signals > summary.negative_signals and settings.rssi_scale == "dbm":
         raise InputError(
-            "Most signals are positive, so they are not dBm. Say in venue.toml which way they "
-            'run: rssi_scale = "strength", or "distance" where smaller is nearer.'
+            'Most signals are positive, so they are not dBm. Say which way they run: "strength", '
+            f'or "distance" where smaller is nearer. {ADD_TO_SETTINGS}\nrssi_scale = "strength"'
         )
 
 

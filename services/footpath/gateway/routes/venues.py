@@ -1,9 +1,9 @@
 from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from footpath.gateway import people, places, venues
+from footpath.gateway import people, places, reconfigure, venues
 from footpath.gateway.access import (
     JSON_BYTES,
     TheCaller,
@@ -14,14 +14,12 @@ from footpath.gateway.access import (
 )
 from footpath.gateway.people_file import MAX_PEOPLE_BYTES
 from footpath.gateway.places_file import MAX_PLACES_BYTES
-from footpath.gateway.reconfigure import put_settings
-from footpath.shared.errors import validated
 from footpath.shared.runtime import get_runtime
 from footpath.shared.schemas import PeopleReceipt, PlacesReceipt, Venue
 from footpath.shared.venue import VenueSettings, read_toml
 
 router = guarded_router("venues", "/v1/venues")
-Confirm = Annotated[bool, Query(description="Needed to remove over a tenth of the last file.")]
+Confirm = Annotated[bool, Query(description="Go on even if it removes data or protection.")]
 
 
 @router.get("")
@@ -31,15 +29,31 @@ def list_venues(caller: TheCaller) -> list[Venue]:
 
 
 @router.put("/{venue}", responses={201: {"model": Venue, "description": "Created"}})
-def put_venue(venue: VenueName, response: Response, settings: VenueSettings | None = None) -> Venue:
+def put_venue(
+    venue: VenueName,
+    response: Response,
+    settings: VenueSettings | None = None,
+    replace: Annotated[bool, Query(description="Reset the keys that are left out.")] = False,
+    confirm: Confirm = False,
+    if_none_match: Annotated[str, Header(description="With `*`, an existing venue gets 412.")] = "",
+) -> Venue:
     """Create a venue or update it. The keys are those of venue.toml.
 
     A key that is left out keeps its value, and a table such as `columns` is replaced as a whole.
     """
-    runtime = get_runtime()
-    if put_settings(runtime, venue, settings or VenueSettings()):
+    runtime, settings = get_runtime(), settings or VenueSettings()
+    if reconfigure.ensure_venue(runtime, venue, settings, must_be_new=if_none_match == "*"):
         response.status_code = 201
-    return get_venue(venues.find_venue(runtime.database, venue))
+    given = settings.model_dump(exclude_unset=True)
+    if replace:
+        reconfigure.replace_settings(runtime, venue, given, confirm)
+    else:
+        reconfigure.update_settings(runtime, venue, given)
+    return _as_it_is_now(venue)
+
+
+def _as_it_is_now(name: str) -> Venue:
+    return get_venue(venues.find_venue(get_runtime().database, name))
 
 
 @router.get("/{venue}")
@@ -49,12 +63,19 @@ def get_venue(venue: TheVenue) -> Venue:
 
 
 @router.put("/{venue}/settings", openapi_extra=allow(file_bytes=JSON_BYTES))
-async def put_venue_toml(venue: TheVenue, request: Request) -> Venue:
+async def put_venue_toml(venue: TheVenue, request: Request, confirm: Confirm = False) -> Venue:
     """Replace all of the venue's settings with a venue.toml."""
-    settings = validated(VenueSettings, read_toml(await request.body()))
-    # With every key given, those that the file omits go back to their defaults.
-    whole = VenueSettings(**settings.model_dump())
-    return await run_in_threadpool(put_venue, venue.name, Response(), whole)
+    given = read_toml(await request.body())
+    await run_in_threadpool(reconfigure.replace_settings, get_runtime(), venue.name, given, confirm)
+    return await run_in_threadpool(_as_it_is_now, venue.name)
+
+
+@router.patch("/{venue}/settings", openapi_extra=allow(file_bytes=JSON_BYTES))
+async def patch_venue_toml(venue: TheVenue, request: Request) -> Venue:
+    """Add the lines of a venue.toml to the venue's settings. All other keys keep their values."""
+    given = read_toml(await request.body())
+    await run_in_threadpool(reconfigure.extend_settings, get_runtime(), venue.name, given)
+    return await run_in_threadpool(_as_it_is_now, venue.name)
 
 
 @router.put("/{venue}/places", openapi_extra=allow(file_bytes=MAX_PLACES_BYTES))

@@ -18,10 +18,10 @@ const say = (element, text) => (element.closest(".card").querySelector("[role=st
 const lacking = (service) => `waiting, because no ${service} worker is running`;
 const sending = new Set();
 
-async function call(method, path, body) {
+async function call(method, path, body, moreHeaders) {
   const isJson = body?.constructor === Object;
   // No other site's page can send this header, so the gateway knows that the call is ours.
-  const headers = { "X-Footpath-Page": "1", ...(isJson && { "Content-Type": "application/json" }) };
+  const headers = { "X-Footpath-Page": "1", ...(isJson && { "Content-Type": "application/json" }), ...moreHeaders };
   const response = await fetch(root + path, { method, headers, body: isJson ? JSON.stringify(body) : body });
   if (response.status === 401 && path !== "/session") location = `${root}/sign-in`;
   const answer = response.status === 204 ? null : await response.json();
@@ -59,12 +59,14 @@ async function sendSightings(input) {
 }
 
 async function sendTable({ name, files: [file] }) {
-  const receipt = await call("PUT", `${venue}/${name}`, file).catch((error) => {
-    if (error.status !== 409 || !confirm(`${error.message.split(". ")[0]}. Go on?`)) throw error;
+  const addsSettings = name === "settings" && !document.querySelector("[name=replace]").checked;
+  const receipt = await call(addsSettings ? "PATCH" : "PUT", `${venue}/${name}`, file).catch((error) => {
+    if (error.status !== 409 || !confirm(`${error.message.split(". If that is meant")[0]}. Go on?`)) throw error;
     return call("PUT", `${venue}/${name}?confirm=true`, file);
   });
   if (name === "people") return [`${count(receipt.customers)} customers.`, ...receipt.notes].join(" ");
-  return name === "places" ? `${count(receipt.places)} places` : "Settings saved";
+  if (name === "settings") return "Settings saved";
+  return [`${count(receipt.places)} places, ${count(receipt.sensitive)} of them sensitive.`, ...receipt.notes].join(" ");
 }
 
 function audienceRule(form) {
@@ -107,9 +109,9 @@ const actions = {
     form.timezone.list.append(...Intl.supportedValuesOf("timeZone").map((zone) => new Option(zone)));
     form.timezone.value ||= Intl.DateTimeFormat().resolvedOptions().timeZone;
   },
-  async createVenue({ venue: { value: name }, timezone, hours, dataset }) {
-    if (dataset.taken.split(" ").includes(name)) throw new Error("A venue already has that name.");
-    await call("PUT", `/v1/venues/${name}`, { timezone: timezone.value, opening_hours: hours.value || null });
+  async createVenue({ venue: { value: name }, timezone, hours }) {
+    const settings = { timezone: timezone.value, opening_hours: hours.value || null };
+    await call("PUT", `/v1/venues/${encodeURIComponent(name)}`, settings, { "If-None-Match": "*" });
     location = `${root}/venues/${name}/data`;
   },
   async send(input) {
