@@ -6,11 +6,11 @@ from typing import Any
 import polars as pl
 
 from footpath.gateway.people import NO_SUCH_CUSTOMER, former_links, people_of, pseudonym_of
-from footpath.gateway.places import places_of
 from footpath.gateway.results.customers import histories_of
 from footpath.gateway.results.feed import look_up_many
 from footpath.gateway.results.published import reading_results
 from footpath.gateway.storage.pushes import flush_pushes
+from footpath.gateway.venues import places_of
 from footpath.shared.database import Row
 from footpath.shared.errors import NotFoundError
 from footpath.shared.pseudonyms import as_text
@@ -33,8 +33,7 @@ def _sightings(runtime: Runtime, venue: Row, devices: pl.Series) -> list[dict[st
     sensor = pl.col("sensor").cast(pl.String)
     if places := places_of(runtime, venue):
         sensors = heard["sensor"].unique().cast(pl.String)
-        at = places.locate(sensors.to_list())
-        private = sensors.filter((at >= 0) & places.is_sensitive[at])
+        private = sensors.filter(places.hides(sensors.to_list()))
         sensor = pl.when(~sensor.is_in(private.implode())).then(sensor)
     heard = heard.with_columns(as_text(heard["device"]), sensor).sort("time_us")
     return [

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from footpath.shared.database import Database, Row
+from footpath.gateway.venues import find_venue, hidden_names
+from footpath.shared.database import Row
 from footpath.shared.errors import NotFoundError
 from footpath.shared.presence import absent_services
+from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import Job, Stage, Status
 from footpath.shared.services import SERVICES
 from footpath.shared.tables import jobs, tasks, venues
@@ -19,19 +21,20 @@ def _analyses(venue: str | None) -> sa.Select:
     return query.where(jobs.c.kind == "analysis", *[venues.c.name == venue] if venue else [])
 
 
-def find_job(database: Database, job_id: str, only_venue: str | None) -> Job:
-    if job := database.first(_analyses(only_venue).where(jobs.c.id == job_id)):
-        return _describe(database, job)
+def find_job(runtime: Runtime, job_id: str, only_venue: str | None) -> Job:
+    if job := runtime.database.first(_analyses(only_venue).where(jobs.c.id == job_id)):
+        return _describe(runtime, job)
     raise NotFoundError(f"There is no job {job_id!r}.")
 
 
-def list_jobs(database: Database, venue: str, before: str | None, limit: int) -> list[Job]:
+def list_jobs(runtime: Runtime, venue: str, before: str | None, limit: int) -> list[Job]:
     query = _analyses(venue).where(*[jobs.c.id < before] if before else [])
-    found = database.all(query.order_by(jobs.c.id.desc()).limit(limit))
-    return [_describe(database, job) for job in found]
+    found = runtime.database.all(query.order_by(jobs.c.id.desc()).limit(limit))
+    return [_describe(runtime, job) for job in found]
 
 
-def _describe(database: Database, job: Row) -> Job:
+def _describe(runtime: Runtime, job: Row) -> Job:
+    database = runtime.database
     # The ingest stage is the uploads that the job had to wait for.
     owners = [job.id, *job.request["waits_for"][:10_000]]
     columns = (tasks.c.service, tasks.c.status, tasks.c.started_at, tasks.c.finished_at)
@@ -45,7 +48,14 @@ def _describe(database: Database, job: Row) -> Job:
     if job.status in ACTIVE:
         unfinished = {stage.name for stage in stages if stage.status != "succeeded"}
         missing = [service for service in absent_services(database) if service in unfinished]
-    return Job(**job._mapping, stages=stages, progress=round(progress, 3), missing_services=missing)
+    described = Job(
+        **job._mapping, stages=stages, progress=round(progress, 3), missing_services=missing
+    )
+    if job.error:
+        described.error = hidden_names(runtime, find_venue(database, job.venue)).mask_error(
+            job.error
+        )
+    return described
 
 
 def _stage(job: Row, name: str, own: Sequence[Row]) -> Stage:

@@ -10,9 +10,10 @@ import sqlalchemy as sa
 from footpath.gateway.job_status import find_job
 from footpath.gateway.pipeline.wake import wake
 from footpath.gateway.venues import lock_venue
-from footpath.shared.database import Database, Row, new_id
+from footpath.shared.database import Row, new_id
 from footpath.shared.errors import ConflictError, InputError
 from footpath.shared.messages import AnalysisRequest
+from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import Job, Status
 from footpath.shared.services import service_of
 from footpath.shared.tables import jobs, tasks, uploads
@@ -85,12 +86,10 @@ def reanalyse(connection: sa.Connection, venue: Row) -> None:
         add_analysis(connection, venue.id, owed=True)
 
 
-def start_analysis(
-    database: Database, venue: Row, compare: bool, idempotency_key: str | None
-) -> Job:
+def start_analysis(runtime: Runtime, venue: Row, compare: bool, idempotency_key: str | None) -> Job:
     repeated = jobs.select().filter_by(venue_id=venue.id, idempotency_key=idempotency_key)
     repeated = repeated.where(jobs.c.created_at > time.time() - IDEMPOTENCY_HOURS * 3600)
-    with database.transaction() as connection:
+    with runtime.database.transaction() as connection:
         lock_venue(connection, venue.id)
         first = connection.execute(repeated).first() if idempotency_key else None
         if first and first.request["compare"] != compare:
@@ -102,7 +101,7 @@ def start_analysis(
                 connection, venue.id, compare=compare, idempotency_key=idempotency_key
             )
     wake.set()
-    return find_job(database, job_id, None)
+    return find_job(runtime, job_id, None)
 
 
 def end_job(
@@ -120,11 +119,11 @@ def end_job(
     return True
 
 
-def cancel_job(database: Database, job_id: str, only_venue: str | None) -> Job:
-    find_job(database, job_id, only_venue)
-    with database.transaction() as connection:
+def cancel_job(runtime: Runtime, job_id: str, only_venue: str | None) -> Job:
+    find_job(runtime, job_id, only_venue)
+    with runtime.database.transaction() as connection:
         end_job(connection, job_id, "cancelled")
-    job = find_job(database, job_id, only_venue)
+    job = find_job(runtime, job_id, only_venue)
     if job.status != "cancelled":
         raise ConflictError(f"The job has already {job.status}.")
     return job

@@ -3,17 +3,13 @@
 from footpath.gateway.confirmation import large_loss, require_confirmation
 from footpath.gateway.jobs import reanalyse
 from footpath.gateway.places_file import read_places
-from footpath.gateway.venues import lock_venue, this
+from footpath.gateway.venues import lock_venue, places_of, this
 from footpath.shared.database import Row
 from footpath.shared.layout import new_key
 from footpath.shared.places import Places
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import PlacesReceipt
 from footpath.shared.wording import counted
-
-
-def places_of(runtime: Runtime, venue: Row) -> Places | None:
-    return venue.places_key and Places.model_validate_json(runtime.store.get(venue.places_key))
 
 
 def replace_places(runtime: Runtime, venue: Row, content: bytes, confirmed: bool) -> PlacesReceipt:

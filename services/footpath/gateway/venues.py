@@ -4,8 +4,11 @@ import time
 
 import sqlalchemy as sa
 
+from footpath.gateway.hidden_names import HiddenNames
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import NotFoundError
+from footpath.shared.places import Places
+from footpath.shared.runtime import Runtime
 from footpath.shared.schemas import Venue
 from footpath.shared.tables import parts, venues
 from footpath.shared.venue import VenueSettings
@@ -51,23 +54,34 @@ def settings_of(venue: Row) -> VenueSettings:
     return VenueSettings.model_validate(venue.settings)
 
 
+def places_of(runtime: Runtime, venue: Row) -> Places | None:
+    return venue.places_key and Places.model_validate_json(runtime.store.get(venue.places_key))
+
+
+def hidden_names(runtime: Runtime, venue: Row) -> HiddenNames:
+    return HiddenNames(places_of(runtime, venue))
+
+
 def create_venue(database: Database, name: str) -> bool:
     """Whether the venue is new."""
     row = {"id": new_id(), "name": name, "settings": {}, "created_at": time.time()}
     return bool(database.write(database.insert(venues).values(row).on_conflict_do_nothing()))
 
 
-def describe_venue(database: Database, venue: Row) -> Venue:
+def describe_venue(runtime: Runtime, venue: Row) -> Venue:
+    settings = settings_of(venue)
+    if settings.patterns.named:
+        settings = hidden_names(runtime, venue).strip_settings(settings)
     return Venue(
         name=venue.name,
-        settings=settings_of(venue),
+        settings=settings,
         places=venue.places and venue.places["places"],
         customers=venue.people and venue.people["customers"],
-        sightings=database.all(stored_sightings(venue.id))[0][0],
+        sightings=runtime.database.all(stored_sightings(venue.id))[0][0],
         model_version=venue.result_job_id,
     )
 
 
-def list_venues(database: Database, only: str | None) -> list[Venue]:
+def list_venues(runtime: Runtime, only: str | None) -> list[Venue]:
     query = venues.select().where(*[venues.c.name == only] if only else []).order_by(venues.c.name)
-    return [describe_venue(database, venue) for venue in database.all(query)]
+    return [describe_venue(runtime, venue) for venue in runtime.database.all(query)]

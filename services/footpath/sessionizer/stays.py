@@ -124,11 +124,3 @@ def without_overlaps(intervals: pl.DataFrame, settings: VenueSettings) -> pl.Dat
 def _join_neighbours(stays: pl.DataFrame, gap_us: float) -> pl.DataFrame:
     apart = pl.col("start_us") - pl.col("end_us").shift() > gap_us
     return merge_runs(stays, starts_run("row", "place") | apart)
-
-
-def number_visits(stays: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
-    """Add `visit`, from 1 for each visitor."""
-    arrives = starts_run("row")
-    gap_us = pl.col("start_us") - pl.col("end_us").shift()
-    count = (arrives | (gap_us > settings.visit_gap_minutes * MINUTE_US)).cum_sum()
-    return stays.with_columns(visit=count - pl.when(arrives).then(count).forward_fill() + 1)

@@ -45,7 +45,7 @@ def find_stays(work: Work) -> Output:
     people = work.store.scan([spec.people_key]).filter(at_home).drop("home", "since").collect()
     sessions = find_sessions(sightings, people, spec)
     visitors, stays = for_later_stages(
-        sessions.visitors, sessions.stays, spec.places, spec.settings
+        sessions.visitors, sessions.stays, spec.all_places, spec.settings
     )
     work.write("visitors", work.shard, visitors)
     work.write("stays", work.shard, stays)
@@ -99,7 +99,7 @@ def refresh(work: Work) -> Output:
     histories = concerned.drop_nulls("history").unique("visitor").select("visitor", "history")
     adopted = _stays_as_strangers(work, concerned.filter("changed"))
     stays = with_history(sessions, histories, adopted, spec.settings)
-    visitors, stays = for_later_stages(sessions.visitors, stays, spec.places, spec.settings)
+    visitors, stays = for_later_stages(sessions.visitors, stays, spec.all_places, spec.settings)
     work.write("visitors", work.shard, visitors)
     work.write("stays", work.shard, stays)
     return {}

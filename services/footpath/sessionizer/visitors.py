@@ -8,12 +8,12 @@ import polars as pl
 
 from footpath.sessionizer.clock import pair_triggers, resolve_times
 from footpath.sessionizer.rules import apply_rules
-from footpath.sessionizer.stays import find_stays, number_values, number_visits, signal_dbm
+from footpath.sessionizer.stays import find_stays, number_values, signal_dbm
 from footpath.shared.draws import draws_for
 from footpath.shared.messages import AnalysisSpec
 from footpath.shared.places import Places, sensor_keys
 from footpath.shared.pseudonyms import as_text
-from footpath.shared.stays import DAY_US, STATED, wall_clock_us, with_stays
+from footpath.shared.stays import DAY_US, STATED, number_visits, wall_clock_us, with_stays
 from footpath.shared.venue import VenueSettings
 
 
@@ -31,7 +31,7 @@ class Sessions:
 
 
 def find_sessions(sightings: pl.DataFrame, people: pl.DataFrame, spec: AnalysisSpec) -> Sessions:
-    places, settings = spec.places, spec.settings
+    places, settings = spec.all_places, spec.settings
     sightings, unclear = resolve_times(sightings, settings.zone)
     device, distinct = number_values(sightings["device"])
     devices = distinct.to_frame().join(

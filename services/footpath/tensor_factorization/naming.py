@@ -30,6 +30,17 @@ def describe(by_place: np.ndarray, by_hour: np.ndarray, places: Places) -> str:
     return f"{where}, all day"
 
 
+def is_made_of(name: str, places: Places) -> bool:
+    """Return True if a name from `describe` speaks only of these places and their categories."""
+    where = name.rpartition(", ")[0]
+    endings = {"", *(f" and {one}" for one in places.categories)}
+    endings.update(f" ({one})" for one in places.names)
+    return any(
+        where.startswith(category) and where.removeprefix(category) in endings
+        for category in places.categories
+    )
+
+
 def inherit(t: np.ndarray, v: np.ndarray, old_t: np.ndarray, old_v: np.ndarray) -> dict[int, int]:
     """For each pattern that was there before, its position then."""
 

@@ -9,7 +9,7 @@ import polars as pl
 from footpath.shared.messages import AnalysisSpec
 from footpath.shared.places import Places
 from footpath.tensor_factorization.factorization import factorize
-from footpath.tensor_factorization.naming import describe, inherit, unused
+from footpath.tensor_factorization.naming import describe, inherit, is_made_of, unused
 from footpath.tensor_factorization.poisson import normalised
 from footpath.tensor_factorization.priors import Drift, Prior
 from footpath.tensor_factorization.tensor import hours_stayed
@@ -86,6 +86,8 @@ def _names(
         old = slice(earlier.named, None)
         pairs = inherit(t[:, free], v[:, free], old_t[:, old], earlier.times[:, old])
         before = {len(named) + new: earlier.names[old][was] for new, was in pairs.items()}
+        # A place in an old name may have been marked sensitive since.
+        before = {k: name for k, name in before.items() if is_made_of(name, places)}
     for k in range(len(named), t.shape[1]):
         reserved = [name for other, name in before.items() if other != k]
         names.append(unused(before.get(k) or describe(t[:, k], v[:, k], places), names + reserved))

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from footpath.shared.places import Places
+from footpath.shared.places import Place, Places
 from footpath.shared.schemas import BadRow
 from footpath.shared.venue import Columns, VenueSettings
 
@@ -83,7 +83,9 @@ class AnalysisSpec(BaseModel):
     """What an analysis works on, fixed when it starts."""
 
     settings: VenueSettings
+    # The places that results may name. Of a sensitive place, a job is told only the sensors.
     places: Places
+    hidden_sensors: list[list[str]] = []
     # A copy of the people, with the shard that each customer is at `home` in.
     people_key: str
     last_part: int
@@ -99,3 +101,12 @@ class AnalysisSpec(BaseModel):
     # For a refresh: the first part to read, and the stretch of time that the new sightings touch.
     first_part: int = 0
     window_us: tuple[int, int] = (0, 0)
+
+    @property
+    def all_places(self) -> Places:
+        """`places`, followed by the sensitive ones, which have no names."""
+        hidden = [
+            Place(name="", category="", sensors=sensors, sensitive=True)
+            for sensors in self.hidden_sensors
+        ]
+        return Places(items=self.places.items + hidden)

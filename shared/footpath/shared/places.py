@@ -53,6 +53,11 @@ class Places(BaseModel):
         return np.array([place.sensitive for place in self.items], bool)
 
     @cached_property
+    def visible(self) -> "Places":
+        """The places that are not sensitive."""
+        return Places(items=[place for place in self.items if not place.sensitive])
+
+    @cached_property
     def sensors(self) -> list[str]:
         return [sensor for place in self.items for sensor in place.sensors]
 

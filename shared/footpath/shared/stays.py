@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from footpath.shared.places import Places
+from footpath.shared.venue import VenueSettings
 
 SECOND_US = 1_000_000
 MINUTE_US = 60 * SECOND_US
@@ -95,6 +96,14 @@ def merge_runs(stays: pl.DataFrame, starts: pl.Expr) -> pl.DataFrame:
     first = stays.select(starts).to_series()
     ends = stays["end_us"].filter(first.shift(-1, fill_value=True))
     return stays.filter(first).with_columns(ends)
+
+
+def number_visits(stays: pl.DataFrame, settings: VenueSettings, by: str = "row") -> pl.DataFrame:
+    """Add `visit`, from 1 for each visitor."""
+    arrives = starts_run(by)
+    gap_us = pl.col("start_us") - pl.col("end_us").shift()
+    count = (arrives | (gap_us > settings.visit_gap_minutes * MINUTE_US)).cum_sum()
+    return stays.with_columns(visit=count - pl.when(arrives).then(count).forward_fill() + 1)
 
 
 def visits_of(stays: pl.DataFrame, places: Places, by: str = "row") -> pl.DataFrame:

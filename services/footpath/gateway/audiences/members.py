@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from footpath.gateway.hidden_names import HIDDEN
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.results.exports import answer_slices
 from footpath.gateway.results.published import Published
@@ -18,7 +19,9 @@ from footpath.shared.tables import customers
 
 
 def _spelled(wanted: Sequence[str], known: Sequence[str], what: str) -> list[str]:
+    """Return the names as the results spell them. A hidden name is left out."""
     spelling = {name.casefold(): name for name in known}
+    wanted = [name for name in wanted if name != HIDDEN]
     for name in wanted:
         if name.casefold() not in spelling:
             options = ", ".join(map(repr, list(spelling.values())[:20])) or "none"
@@ -48,9 +51,9 @@ def _was_seen(
     frame: pl.DataFrame, rule: AudienceRule, published: Published, now_us: int
 ) -> np.ndarray:
     places, stays = published.spec.places, published.stays_in(frame["history"])
-    names = _spelled(rule.places, places.names, "place")
-    categories = _spelled(rule.categories, places.categories, "category")
-    if names or categories:
+    names = _spelled(rule.places, places.visible.names, "place")
+    categories = _spelled(rule.categories, places.visible.categories, "category")
+    if rule.places or rule.categories:
         wanted = [p.name in names or p.category in categories for p in places.items]
         stays = stays.filter(pl.col("place").is_in(np.flatnonzero(wanted).tolist()))
     if rule.within_days:
@@ -70,7 +73,7 @@ def members(
     published: Published, rule: AudienceRule, salt: str, now_us: int, *, history: bool = False
 ) -> Iterator[pl.DataFrame]:
     """Slices of answers, with the `probability` that the attributes hold, and `control`."""
-    attributes = published.report["attributes"]
+    attributes, rule = published.report["attributes"], published.hidden_names.mask_rule(rule)
     patterns = _spelled(
         rule.patterns, [pattern["name"] for pattern in published.report["patterns"]], "pattern"
     )
@@ -84,7 +87,7 @@ def members(
             is_known = (frame["visits"] > 0) | (answers.struct.field("source") == "stated")
             keep &= (chance >= condition.min_probability) & (chance > 0) & is_known.to_numpy()
             probability *= chance
-        if patterns:
+        if rule.patterns:
             keep &= frame["pattern"].is_in(patterns).fill_null(False).to_numpy()
         if needs_stays:
             keep &= _was_seen(frame, rule, published, now_us)

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import IO
 
 import polars as pl
+import sqlalchemy as sa
 
 from footpath.gateway.audiences.members import measure, members
 from footpath.gateway.results.exports import as_predictions
 from footpath.gateway.results.published import reading_results
 from footpath.gateway.results.spreadsheets import write_csv
-from footpath.gateway.venues import lock_venue
+from footpath.gateway.venues import hidden_names, lock_venue
 from footpath.shared.audiences import Audience, AudienceRule, AudienceSize, SavedAudience
 from footpath.shared.database import Database, Row
 from footpath.shared.errors import NotFoundError
@@ -29,11 +30,12 @@ def find_audience(database: Database, venue: Row, name: str) -> Row:
     raise NotFoundError(f"There is no audience {name!r}.")
 
 
-def list_audiences(database: Database, venue: Row) -> list[SavedAudience]:
-    query = audiences.select().filter_by(venue_id=venue.id).order_by(audiences.c.name)
+def list_audiences(runtime: Runtime, venue: Row) -> list[SavedAudience]:
+    query = sa.select(audiences.c.name, audiences.c.rule).filter_by(venue_id=venue.id)
+    hidden = hidden_names(runtime, venue)
     return [
-        SavedAudience(**row._mapping)
-        for row in database.all(query.with_only_columns(audiences.c.name, audiences.c.rule))
+        SavedAudience(name=name, rule=hidden.mask_rule(AudienceRule(**rule)))
+        for name, rule in runtime.database.all(query.order_by(audiences.c.name))
     ]
 
 
@@ -43,7 +45,8 @@ def preview(runtime: Runtime, venue: Row, rule: AudienceRule, name: str = "") ->
 
 
 def describe(runtime: Runtime, venue: Row, name: str, rule: AudienceRule) -> Audience:
-    return Audience(name=name, rule=rule, **preview(runtime, venue, rule, name).model_dump())
+    size = preview(runtime, venue, rule, name)
+    return Audience(name=name, rule=hidden_names(runtime, venue).mask_rule(rule), **dict(size))
 
 
 def save_audience(runtime: Runtime, venue: Row, name: str, rule: AudienceRule) -> Audience:

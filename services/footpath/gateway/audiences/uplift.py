@@ -10,11 +10,10 @@ import polars as pl
 
 from footpath.gateway.audiences.members import members
 from footpath.gateway.audiences.saved import find_audience, salt_of
-from footpath.gateway.results.published import reading_results
+from footpath.gateway.results.published import Published, reading_results
 from footpath.shared.audiences import AudienceRule, Group, Uplift
 from footpath.shared.database import Row
 from footpath.shared.errors import ConflictError
-from footpath.shared.histories import unpack
 from footpath.shared.labels import SMALLEST_GROUP
 from footpath.shared.runtime import Runtime
 from footpath.shared.stays import DAY_US, SECOND_US
@@ -45,16 +44,18 @@ def measure_uplift(runtime: Runtime, venue: Row, name: str, since: dt.date) -> U
             since_us,
             history=True,
         )
-        people = pl.concat(_with_returns(found, since_us))
+        people = pl.concat(_with_returns(published, found, since_us))
     if was_exported:
         hashes = runtime.pseudonyms(venue.id).customers(people["customer_id"])
         people = people.select("returned", customer_id=hashes).join(cohort, "customer_id")
     return compare(since, *(people.filter(control=side)["returned"] for side in (False, True)))
 
 
-def _with_returns(slices: Iterator[pl.DataFrame], since_us: int) -> Iterator[pl.DataFrame]:
+def _with_returns(
+    published: Published, slices: Iterator[pl.DataFrame], since_us: int
+) -> Iterator[pl.DataFrame]:
     for frame in slices:
-        rows = unpack(frame["history"].to_list()).filter(pl.col("start_us") >= since_us)["row"]
+        rows = published.stays_in(frame["history"]).filter(pl.col("start_us") >= since_us)["row"]
         returned = pl.Series(np.bincount(rows.to_numpy(), minlength=frame.height) > 0)
         yield frame.select("customer_id", "control", returned=returned)
 

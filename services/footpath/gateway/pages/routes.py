@@ -113,7 +113,7 @@ def venues_page(caller: SignedIn) -> HTMLResponse:
     return _page(
         "venues.html",
         caller=caller,
-        venues=venues.list_venues(get_runtime().database, caller.venue),
+        venues=venues.list_venues(get_runtime(), caller.venue),
     )
 
 
@@ -129,14 +129,14 @@ def venue_page(caller: SignedIn, venue: VenueName, tab: Tab) -> HTMLResponse:
         return _page("missing.html", 404, caller=caller)
     context: dict[str, Any] = {
         "caller": caller,
-        "venue": venues.describe_venue(database, row),
+        "venue": venues.describe_venue(runtime, row),
         "tabs": tabs,
         "tab": tab,
     }
     if tab == "data":
         recent = {
             "uploads": uploads.list_uploads(database, row, None, 20),
-            "jobs": job_status.list_jobs(database, venue, None, 1),
+            "jobs": job_status.list_jobs(runtime, venue, None, 1),
         }
         return _page("data.html", **context, **recent, notes=(row.people or {}).get("notes", []))
     if not row.result_job_id:
@@ -146,5 +146,5 @@ def venue_page(caller: SignedIn, venue: VenueName, tab: Tab) -> HTMLResponse:
             f"{tab}.html",
             **context,
             report=published.report,
-            audiences=list_audiences(database, row),
+            audiences=list_audiences(runtime, row),
         )

@@ -5,16 +5,16 @@ import math
 import polars as pl
 import sqlalchemy as sa
 
+from footpath.gateway.hidden_names import HiddenNames
 from footpath.gateway.jobs import FIRST_STEP, IS_OWED, NewTask, active_analyses, uploads_being_read
 from footpath.gateway.people import people_of
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.pipeline.publish import publish
 from footpath.gateway.pipeline.steps import DONE, Next, NotYet, Plan, State
-from footpath.gateway.places import places_of
 from footpath.gateway.storage.pushes import flush_pushes
 from footpath.gateway.storage.retention import expire
 from footpath.gateway.storage.sweep import sweep_venue
-from footpath.gateway.venues import settings_of, stored_sightings
+from footpath.gateway.venues import places_of, settings_of, stored_sightings
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.messages import AnalysisSpec, IngestSummary
@@ -44,7 +44,8 @@ def _start(state: State) -> Next:
     if not found:
         raise InputError("The venue has no sightings yet. Upload some first.")
     summary = IngestSummary.total(IngestSummary(**u.summary).of_file(u.filename) for u in found)
-    settings = settings_of(venue)
+    places = _places(places_of(runtime, venue), summary.sensors)
+    settings = HiddenNames(places).strip_settings(settings_of(venue))
     check_readable(summary, settings)
 
     people = _chosen_attributes(people_of(runtime, venue).collect(), settings)
@@ -53,7 +54,8 @@ def _start(state: State) -> Next:
     away = people.drop_nulls("device")
     spec = AnalysisSpec(
         settings=settings,
-        places=_places(places_of(runtime, venue), summary.sensors),
+        places=places.visible,
+        hidden_sensors=[place.sensors for place in places.items if place.sensitive],
         people_key=f"{state.files.work}/people-{new_id()}",
         last_part=venue.last_part,
         shards=shards,
@@ -124,9 +126,9 @@ def _places(listed: Places | None, sensors: list[str]) -> Places:
     if listed is None and len(sensors) > MAX_SENSORS:
         raise TooLargeError(f"The uploads name over {MAX_SENSORS:,} sensors, the limit.")
     if listed and sensors and (listed.locate(sensors) < 0).all():
+        example = "".join(f", which has ones like {one!r}" for one in listed.visible.sensors[:1])
         raise InputError(
-            f"No sensor in the sightings (such as {sensors[0]!r}) is in the places file, which has "
-            f"ones like {listed.items[0].sensors[0]!r}."
+            f"No sensor in the sightings (such as {sensors[0]!r}) is in the places file{example}."
         )
     return listed or Places.one_for_each(sensors)
 

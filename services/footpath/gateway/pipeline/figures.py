@@ -96,7 +96,7 @@ def _silences(heard: pl.DataFrame, spec: AnalysisSpec) -> list[dict[str, Any]]:
     sensors, found = spec.ingested.sensors, []
     days, which = np.unique(heard["b"].to_numpy(), return_inverse=True)
     logged = np.r_[0, np.bincount(which, heard["count"].to_numpy()).cumsum()]
-    is_listed = spec.places.locate(sensors) >= 0
+    is_listed = (spec.all_places.locate(sensors) >= 0) & ~spec.all_places.hides(sensors)
     by_sensor = (
         heard.with_columns(b=which).group_by("a", maintain_order=True).agg("b", pl.sum("count"))
     )

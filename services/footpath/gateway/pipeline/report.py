@@ -21,7 +21,7 @@ def build_report(state: State) -> dict[str, Any]:
     left_out["erased_or_expired"] = (
         ingested.rows_read - counts["rows_kept"] - sum(left_out.values())
     )
-    located = spec.places.locate(ingested.sensors)
+    located = spec.all_places.locate(ingested.sensors)
     report = {
         "format": FORMAT_VERSION,
         "venue": state.venue.name,

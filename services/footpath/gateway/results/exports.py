@@ -11,7 +11,7 @@ from footpath.gateway.results.spreadsheets import write_csv
 from footpath.gateway.storage.purges import erased_people
 from footpath.shared.pseudonyms import as_text
 from footpath.shared.sightings import read_stays
-from footpath.shared.stays import SECOND_US, starts_run, visits_of
+from footpath.shared.stays import SECOND_US, number_visits, starts_run, visits_of
 from footpath.shared.tables import customers
 
 _SLICE = 100_000
@@ -70,6 +70,9 @@ def _stay_slices(published: Published) -> Iterator[pl.DataFrame]:
     erased = erased_people(published.connection, published.venue.id).implode()
     shown = published.may_be_shown & ~pl.col("visitor").is_in(erased)
     stays = read_stays(published.runtime.store, published.connection, published.venue.id, shown)
+    if published.hidden_places:
+        # A gap in the numbers would show a visit to a hidden place.
+        stays = number_visits(stays, published.spec.settings, "visitor")
     heads = stays.with_row_index("first").filter(starts_run("visitor"))
     heads = heads.with_columns(
         size=pl.col("first").shift(-1, fill_value=stays.height) - pl.col("first")

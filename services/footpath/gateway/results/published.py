@@ -9,12 +9,14 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.places import places_of
+from footpath.gateway.hidden_names import HiddenNames
+from footpath.gateway.venues import places_of
 from footpath.shared.database import Row
 from footpath.shared.errors import NotFoundError
 from footpath.shared.histories import unpack
 from footpath.shared.layout import JobFiles
 from footpath.shared.messages import AnalysisSpec
+from footpath.shared.places import Places
 from footpath.shared.runtime import Runtime
 from footpath.shared.tables import jobs, venues
 
@@ -35,11 +37,25 @@ class Published:
         return AnalysisSpec.model_validate(self.connection.scalar(query))
 
     @cached_property
+    def current_places(self) -> Places:
+        return places_of(self.runtime, self.venue) or Places(items=[])
+
+    @cached_property
+    def hidden_names(self) -> HiddenNames:
+        return HiddenNames(self.current_places)
+
+    @cached_property
+    def hidden_places(self) -> list[int]:
+        """The positions, among the job's places, of those that are sensitive now."""
+        places = self.spec.places
+        by_sensor = places.locate(places.sensors)[self.current_places.hides(places.sensors)]
+        by_name = [n for n, place in enumerate(places.items) if self.hidden_names.covers(place)]
+        return sorted({*by_sensor.tolist(), *by_name})
+
+    @cached_property
     def may_be_shown(self) -> pl.Expr:
-        """Of stays: all but those at places that were marked sensitive since the job."""
-        now = places_of(self.runtime, self.venue)
-        withheld = self.spec.places.locate(now.sensitive_sensors if now else [])
-        return ~pl.col("place").is_in(withheld.tolist())
+        """True for the stays at places that are not sensitive now."""
+        return ~pl.col("place").is_in(self.hidden_places)
 
     def stays_in(self, histories: pl.Series) -> pl.DataFrame:
         return unpack(histories.to_list()).filter(self.may_be_shown)

@@ -21,7 +21,7 @@ AudienceName = Annotated[str, Path(pattern=VENUE_NAME, examples=["spring-fashion
 @router.get("/audiences", openapi_extra=_CAMPAIGN)
 def list_audiences(venue: TheVenue) -> list[SavedAudience]:
     """The saved audiences and their rules."""
-    return saved.list_audiences(get_runtime().database, venue)
+    return saved.list_audiences(get_runtime(), venue)
 
 
 @router.post("/audience-previews", openapi_extra=_CAMPAIGN)

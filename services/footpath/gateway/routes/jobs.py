@@ -30,9 +30,7 @@ def start_job(
     ] = "",
 ) -> Job:
     """Analyse all that was accepted before this call. `Location` names the job."""
-    job = jobs.start_analysis(
-        get_runtime().database, venue, compare, idempotency_key.strip('"') or None
-    )
+    job = jobs.start_analysis(get_runtime(), venue, compare, idempotency_key.strip('"') or None)
     response.headers["Location"] = public_path(f"/v1/jobs/{job.id}")
     return _with_advice(job, response)
 
@@ -40,13 +38,13 @@ def start_job(
 @router.get("/venues/{venue}/jobs")
 def list_jobs(venue: TheVenue, before: Before = None, limit: Limit = 20) -> list[Job]:
     """The venue's jobs, newest first."""
-    return job_status.list_jobs(get_runtime().database, venue.name, before, limit)
+    return job_status.list_jobs(get_runtime(), venue.name, before, limit)
 
 
 @router.get("/jobs/{job_id}")
 async def get_job(job_id: str, caller: TheCaller, response: Response, prefer: Prefer = "") -> Job:
     """A job's status and stages. It sends `Retry-After` until the job has ended."""
-    find = partial(job_status.find_job, get_runtime().database, job_id, caller.venue)
+    find = partial(job_status.find_job, get_runtime(), job_id, caller.venue)
     return _with_advice(
         await once_over(prefer, find, lambda job: job.status not in ACTIVE), response
     )
@@ -55,4 +53,4 @@ async def get_job(job_id: str, caller: TheCaller, response: Response, prefer: Pr
 @router.post("/jobs/{job_id}/cancel")
 def cancel_job(job_id: str, caller: TheCaller) -> Job:
     """Stop a job. The earlier results stay."""
-    return jobs.cancel_job(get_runtime().database, job_id, caller.venue)
+    return jobs.cancel_job(get_runtime(), job_id, caller.venue)

@@ -25,7 +25,7 @@ Confirm = Annotated[bool, Query(description="Go on even if it removes data or pr
 @router.get("")
 def list_venues(caller: TheCaller) -> list[Venue]:
     """The venues that the key may see."""
-    return venues.list_venues(get_runtime().database, caller.venue)
+    return venues.list_venues(get_runtime(), caller.venue)
 
 
 @router.put("/{venue}", responses={201: {"model": Venue, "description": "Created"}})
@@ -59,7 +59,7 @@ def _as_it_is_now(name: str) -> Venue:
 @router.get("/{venue}")
 def get_venue(venue: TheVenue) -> Venue:
     """The venue's settings, and how much it holds."""
-    return venues.describe_venue(get_runtime().database, venue)
+    return venues.describe_venue(get_runtime(), venue)
 
 
 @router.put("/{venue}/settings", openapi_extra=allow(file_bytes=JSON_BYTES))
