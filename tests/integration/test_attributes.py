@@ -42,7 +42,7 @@ def test_awkward_attributes_each_get_a_result_or_a_reason(venue, mall):
     )
     assert set(predictions["predicted_shuffled"].drop_nulls()) == {"unknown"}
     assert "only 'gold'" in facts["club"]["reason"]
-    assert facts["age"]["set_aside"] == ["child"]
+    assert facts["age"]["rare_values"] == 1
     assert facts["years"]["values"][-1].endswith("+")
     ghost = venue.customer("ghost").attributes["gender"]
     assert (ghost.value, ghost.source, ghost.reason) == (None, "unknown", "no stay was seen")

@@ -102,7 +102,7 @@ def test_years_are_cut_into_bands():
 
 def test_rare_values_are_set_aside_and_declined_ones_are_not_learned():
     found = labels(["f"] * 10 + ["m"] * 12 + ["x"] * 9 + ["prefer not to say"] * 20 + [None])
-    assert (found.values, found.set_aside, found.reason) == (["f", "m"], ["x"], None)
+    assert (found.values, found.rare_values, found.reason) == (["f", "m"], 1, None)
     assert "only 'f' has that many" in labels(["f"] * 30 + ["m"]).reason
 
 

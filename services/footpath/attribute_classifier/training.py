@@ -105,7 +105,7 @@ def _unscored(labels: Labels, method: str) -> dict[str, Any]:
         "values": [] if labels.reason else labels.values,
         "common": labels.values,
         "labels": len(labels.y),
-        "set_aside": labels.set_aside,
+        "rare_values": labels.rare_values,
         "bands": labels.bands,
         "reason": labels.reason,
     }

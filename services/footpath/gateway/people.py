@@ -51,6 +51,15 @@ def stored_people(runtime: Runtime, venue: Row, wanted: pl.Expr) -> pl.DataFrame
     return runtime.store.read([venue.people_key], lambda rows: rows.filter(wanted))
 
 
+def stated_values(runtime: Runtime, venue: Row, attribute: str) -> list[str]:
+    """Return each value that some customer has stated."""
+    if not venue.people_key:
+        return []
+    wanted = pl.selectors.by_name(STATED + attribute, require_all=False)
+    found = runtime.store.read([venue.people_key], lambda rows: rows.select(wanted))
+    return [value for column in found for value in column.drop_nulls().unique()]
+
+
 def people_of(runtime: Runtime, venue: Row) -> pl.LazyFrame:
     return _stored(runtime, venue).drop_nulls("customer_id")
 

@@ -28,7 +28,8 @@ class Labels:
     rows: np.ndarray
     y: np.ndarray
     half: np.ndarray
-    set_aside: list[str]
+    # How many values are too rare to learn. Naming one could point to the person who stated it.
+    rare_values: int
     # For numbers: each band's name, and its lowest number.
     bands: dict[str, float] | None
     # Why there can be no model.
@@ -81,8 +82,8 @@ def labels_of(visitors: pl.DataFrame, attribute: str) -> Labels:
             f"among the customers who were seen, and {has}"
         )
     half = (known["lot"] % (2 * FOLDS)).to_numpy().astype(np.int64)
-    set_aside = sorted(counts["value"].slice(len(common), 100))
-    return Labels(values, known["row"].to_numpy(), y, half, set_aside, bands, reason)
+    rare_values = counts.height - len(common)
+    return Labels(values, known["row"].to_numpy(), y, half, rare_values, bands, reason)
 
 
 def cross_validate(

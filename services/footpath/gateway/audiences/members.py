@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from footpath.gateway.hidden_names import HIDDEN
+from footpath.gateway.people import stated_values
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.results.exports import answer_slices
 from footpath.gateway.results.published import Published
@@ -19,9 +20,8 @@ from footpath.shared.tables import customers
 
 
 def _spelled(wanted: Sequence[str], known: Sequence[str], what: str) -> list[str]:
-    """Return the names as the results spell them. A hidden name is left out."""
+    """Return the names as the results spell them."""
     spelling = {name.casefold(): name for name in known}
-    wanted = [name for name in wanted if name != HIDDEN]
     for name in wanted:
         if name.casefold() not in spelling:
             options = ", ".join(map(repr, list(spelling.values())[:20])) or "none"
@@ -29,21 +29,33 @@ def _spelled(wanted: Sequence[str], known: Sequence[str], what: str) -> list[str
     return list(dict.fromkeys(spelling[name.casefold()] for name in wanted))
 
 
-def _chance(answers: pl.Series, facts: dict[str, Any], condition: Condition) -> pl.Series:
-    """Of having one of the values. Null where nothing can be said."""
+def _unmasked(names: Sequence[str]) -> list[str]:
+    return [name for name in names if name != HIDDEN]
+
+
+def _values(published: Published, attribute: str, condition: Condition) -> list[str]:
+    """Return the wanted values as the results spell them. An error offers only the common ones."""
+    common = published.report["attributes"][attribute]["common"]
+    others = {value.casefold() for value in condition.values} - {one.casefold() for one in common}
+    rare = []
+    if others:
+        stated = stated_values(published.runtime, published.venue, attribute)
+        rare = [value for value in stated if value.casefold() in others]
+    found = {value.casefold() for value in rare}
+    rest = [value for value in condition.values if value.casefold() not in found]
+    return rare + _spelled(rest, common, "value")
+
+
+def _chance(answers: pl.Series, facts: dict[str, Any], values: list[str]) -> pl.Series:
+    """Return each customer's probability of having any of the values, or null if it is unknown."""
     value, source, probabilities = answers.struct.unnest()
-    values = _spelled(
-        condition.values, facts["values"] + facts["common"] + facts["set_aside"], "value"
-    )
     stated = pl.DataFrame({"as": value, "band": in_bands(value, facts["bands"])})
     chance = stated.select(pl.any_horizontal(pl.all().is_in(values))).to_series().cast(pl.Float64)
     predicted = pl.Series([None] * len(answers), dtype=pl.Float64)
     if not facts["reason"] and (modelled := [name for name in values if name in facts["values"]]):
-        predicted = (
-            pl.DataFrame([probabilities.struct.field(name) for name in modelled])
-            .sum_horizontal()
-            .round(4)
-        )
+        by_value = dict(zip(facts["values"], probabilities.struct.unnest(), strict=True))
+        chances = pl.DataFrame([by_value[name].alias(str(n)) for n, name in enumerate(modelled)])
+        predicted = chances.sum_horizontal().round(4)
     return chance.zip_with(source == "stated", predicted)
 
 
@@ -51,8 +63,8 @@ def _was_seen(
     frame: pl.DataFrame, rule: AudienceRule, published: Published, now_us: int
 ) -> np.ndarray:
     places, stays = published.spec.places, published.stays_in(frame["history"])
-    names = _spelled(rule.places, places.visible.names, "place")
-    categories = _spelled(rule.categories, places.visible.categories, "category")
+    names = _spelled(_unmasked(rule.places), places.visible.names, "place")
+    categories = _spelled(_unmasked(rule.categories), places.visible.categories, "category")
     if rule.places or rule.categories:
         wanted = [p.name in names or p.category in categories for p in places.items]
         stays = stays.filter(pl.col("place").is_in(np.flatnonzero(wanted).tolist()))
@@ -75,15 +87,21 @@ def members(
     """Slices of answers, with the `probability` that the attributes hold, and `control`."""
     attributes, rule = published.report["attributes"], published.hidden_names.mask_rule(rule)
     patterns = _spelled(
-        rule.patterns, [pattern["name"] for pattern in published.report["patterns"]], "pattern"
+        _unmasked(rule.patterns),
+        [pattern["name"] for pattern in published.report["patterns"]],
+        "pattern",
     )
+    conditions = []
+    for given, condition in rule.attributes.items():
+        (name,) = _spelled([attribute_name(given)], list(attributes), "attribute")
+        conditions.append((name, _values(published, name, condition), condition))
     needs_stays = bool(rule.places or rule.categories or rule.within_days)
     for frame in answer_slices(published, *[customers.c.history] * (needs_stays or history)):
         keep, probability = np.ones(frame.height, bool), np.ones(frame.height)
-        for given, condition in rule.attributes.items():
-            (name,) = _spelled([attribute_name(given)], list(attributes), "attribute")
-            answers = frame["attributes"].struct.field(name)
-            chance = _chance(answers, attributes[name], condition).fill_null(0).to_numpy()
+        for name, values, condition in conditions:
+            # `struct.field` would take a name such as `*` for a pattern.
+            answers = frame["attributes"].struct.unnest().get_column(name)
+            chance = _chance(answers, attributes[name], values).fill_null(0).to_numpy()
             is_known = (frame["visits"] > 0) | (answers.struct.field("source") == "stated")
             keep &= (chance >= condition.min_probability) & (chance > 0) & is_known.to_numpy()
             probability *= chance

@@ -8,9 +8,13 @@ import numpy as np
 
 from footpath.gateway.pipeline.figures import build_figures
 from footpath.gateway.pipeline.steps import State
+from footpath.gateway.results.report_format import (
+    REPORT_FORMAT,
+    notes_on_rare_values,
+    notes_on_silences,
+)
 from footpath.shared.array_trees import nested
 from footpath.shared.labels import SMALLEST_GROUP
-from footpath.shared.store import FORMAT_VERSION
 from footpath.shared.wording import counted
 
 
@@ -23,7 +27,7 @@ def build_report(state: State) -> dict[str, Any]:
     )
     located = spec.all_places.locate(ingested.sensors)
     report = {
-        "format": FORMAT_VERSION,
+        "format": REPORT_FORMAT,
         "venue": state.venue.name,
         "job": state.job.id,
         "made_at": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
@@ -104,10 +108,7 @@ def _notes(state: State, report: dict[str, Any]) -> list[str]:
             "No attribute was predicted. That needs a people file with a device column and an "
             "attribute, such as gender, that has two values with 10 labels each."
         )
-    for name, facts in report["attributes"].items():
-        if facts["set_aside"] and facts["values"]:
-            rare = ", ".join(facts["set_aside"][:10])
-            notes.append(f"Values of {name} with too few labels are never predicted: {rare}.")
+    notes += notes_on_rare_values(report)
     if people and counts["stays"] and counts["customers"] == counts["customers_not_seen"]:
         notes.append("No device in the people file was seen. Are the ids of the same kind?")
     if strangers := counts["visitors_not_enrolled"]:
@@ -118,10 +119,7 @@ def _notes(state: State, report: dict[str, Any]) -> list[str]:
     if sensors := report["unknown_sensors"]:
         shown = ", ".join(sensors[:10]) + (", ..." if sensors[10:] else "")
         notes.append(f"Sensors that the places file omits were left out: {shown}.")
-    if silent := [
-        silence["sensor"] for silence in report["figures"]["silent_sensors"] if silence["since"]
-    ]:
-        notes.append(f"Sensors that fell silent for a day or more: {', '.join(silent[:10])}.")
+    notes += notes_on_silences(report)
     if ingested.unknown_signals > ingested.negative_signals + ingested.positive_signals:
         notes.append("Most signals are values that mean unknown, so echoes cannot be told apart.")
     if unclear := counts["times_in_a_clock_change"]:

@@ -10,6 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.hidden_names import HiddenNames
+from footpath.gateway.results.report_format import migrate_from_format_1
 from footpath.gateway.venues import places_of
 from footpath.shared.database import Row
 from footpath.shared.errors import NotFoundError
@@ -29,7 +30,11 @@ class Published:
 
     @cached_property
     def report(self) -> dict[str, Any]:
-        return self.runtime.store.get_json(JobFiles(self.venue.id, self.venue.result_job_id).report)
+        files = JobFiles(self.venue.id, self.venue.result_job_id)
+        report = self.runtime.store.get_json(files.report)
+        if report["format"] == 1:
+            migrate_from_format_1(report, self.spec)
+        return report
 
     @cached_property
     def spec(self) -> AnalysisSpec:
