@@ -19,6 +19,9 @@ def catch_up(venue: VenueClient, copy: sqlite3.Connection) -> int:
         try:
             page = venue.changes(cursor)
         except ApiError as error:
+            if error.status == 409:
+                # The predictions are being made again. Their changes come with a later poll.
+                return applied
             if error.status != 410:
                 raise
             # We were away so long that some deletions are forgotten.

@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from footpath.simulator import simulate
 from tests.support.deployment import Deployment
-from tests.support.servers import PgBouncer, Postgres, Redis, SeaweedFS
+from tests.support.servers import PgBouncer, Postgres, Redis, SeaweedFS, shared_settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -45,10 +45,23 @@ def s3():
 
 
 @pytest.fixture(scope="session")
-def server():
-    """`footpath serve`, embedded."""
+def embedded():
+    """`footpath serve`, on SQLite and a folder."""
     with Deployment() as deployment:
         yield deployment.serve()
+
+
+@pytest.fixture(scope="module")
+def cluster(redis, pgbouncer, s3):
+    """`footpath serve`, on Redis, PostgreSQL behind PgBouncer, and S3."""
+    with Deployment(**shared_settings(redis, pgbouncer, s3)) as deployment:
+        yield deployment.serve()
+
+
+@pytest.fixture(scope="module")
+def server(request):
+    """The embedded server, unless the test is marked `on_both_backends`."""
+    return request.getfixturevalue(getattr(request, "param", "embedded"))
 
 
 @pytest.fixture

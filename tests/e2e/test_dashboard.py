@@ -1,3 +1,4 @@
+import json
 import re
 
 import httpx
@@ -6,7 +7,7 @@ from playwright.sync_api import expect
 
 from footpath.gateway.sessions import open_session
 from tests.support.browser import browser_page, sign_in
-from tests.support.venues import analyse, csv, fetch, load
+from tests.support.venues import analyse, csv, fetch, load, log_of
 
 MARKUP = '<b id="x">"b"</b></script><img src=x>'
 
@@ -49,6 +50,24 @@ def test_from_signing_in_to_a_downloaded_audience_and_an_erasure(server, mall, t
         page.get_by_role("button", name="Sign out").click()
         page.wait_for_url("**/sign-in")
         assert page.faults == []
+
+
+def test_anyone_can_be_exported_and_erased_even_unlisted_and_with_no_job(server, venue):
+    venue.put_people(b"device,customer_id\na,..\nb,bob")
+    venue.wait_until_read(venue.upload(log_of(("a", "A", 0, 5), ("b", "A", 0, 5))))
+    venue.put_people(b"device,customer_id\nb,bob", confirm=True)
+    with browser_page(server.url) as page:
+        sign_in(page, server)
+        page.goto(f"{server.url}/venues/{venue.call('GET')['name']}/customers")
+        page.get_by_label("Customer id").fill("..")
+        page.keyboard.press("Enter")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download all that is held").click()
+        assert len(json.loads(download.value.path().read_bytes())["sightings"]) == 6
+        page.get_by_role("button", name="Erase customer").click()
+        page.get_by_text("was erased").wait_for()
+        assert page.faults == []
+    assert (venue.call("GET")["sightings"], venue.call("GET")["customers"]) == (6, 1)
 
 
 def test_users_text_stays_text_in_pages_and_spreadsheets(server, venue, mall, tmp_path):

@@ -81,6 +81,12 @@ def test_everything_that_the_release_answered_is_answered_again(upgraded):
     assert with_same_keys([upload for upload in uploads if upload not in pushed], files) == files
     assert sum(upload["rows_read"] for upload in pushed) == 4
 
+    # The release named a value that one customer stated.
+    report = answers["/results/report.json"]
+    assert report["attributes"]["tier"].pop("set_aside") == ["platinum"]
+    report["format"] = 2
+    assert b"platinum" not in fetch(venue, "/results/report.json")
+
     for path, then in answers.items():
         content = fetch(venue, path).decode()
         now = content if isinstance(then, str) else with_same_keys(json.loads(content), then)
@@ -96,6 +102,15 @@ def test_a_campaign_system_goes_on_from_its_cursor_with_its_key(upgraded):
     assert with_same_keys(items, expected["changes"]) == expected["changes"]
     with pytest.raises(ApiError, match="only for the venue"):
         client.venue("birch").changes()
+
+
+def test_a_pattern_that_names_a_sensitive_place_is_withheld_and_made_again(upgraded):
+    deployment, _ = upgraded
+    venue = deployment.client().venue("birch")
+    assert venue.call("GET")["withheld"] == ["findings", "predictions"]
+    deployment.start_workers()
+    wait_until(lambda: not venue.call("GET")["withheld"])
+    assert venue.customer("C-001").pattern == "Catering (Cafe), 10-11h"
 
 
 def test_new_data_is_scored_with_the_old_models_and_a_job_runs(upgraded):

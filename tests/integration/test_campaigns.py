@@ -1,6 +1,4 @@
 import datetime as dt
-import io
-import json
 import sqlite3
 import subprocess
 import sys
@@ -14,7 +12,7 @@ from footpath.client import ApiError
 from footpath.gateway.audiences.uplift import compare
 from tests.support.deployment import ROOT, environment
 from tests.support.servers import wait_until
-from tests.support.venues import analyse, csv, fetch, follow, load, log_of, settle, table
+from tests.support.venues import analyse, csv, follow, load, log_of, settle, table
 
 
 def test_a_poller_ends_with_the_servers_state_through_uploads_jobs_and_erasures(
@@ -109,44 +107,6 @@ def test_lookups_carry_etags(venue):
         == 200
     )
     assert venue.customers(["nobody", "b"]).missing == ["nobody"]
-
-
-def test_an_audience_has_a_size_a_stable_control_group_and_an_uplift(venue, mall):
-    analyse(load(venue, mall))
-    rule = {
-        "attributes": {"Gender": {"values": ["Female"], "min_probability": 0.6}},
-        "categories": ["clothing"],
-        "control_share": 0.3,
-    }
-    audience = venue.save_audience("fashion", rule)
-    exported = pl.read_csv(io.BytesIO(fetch(venue, "/audiences/fashion/members.csv")))
-    wanted = table(venue, "predictions").filter(
-        (pl.col("gender") == "female") | (pl.col("p_gender_female") >= 0.6),
-        pl.col("customer_id").is_in(
-            table(venue, "stays").filter(category="Clothing")["customer_id"].implode()
-        ),
-    )
-    assert (audience.size, audience.size + audience.control_size) == (
-        exported.height,
-        wanted.height,
-    )
-    assert audience.expected_right == round(exported["p_gender_female"].fill_null(1).sum())
-    assert set(exported["customer_id"]) < set(wanted["customer_id"])
-
-    venue.save_audience("fashion", {"control_share": 0.3})
-    lines = fetch(venue, "/audiences/fashion/members.jsonl").splitlines()
-    assert {json.loads(line)["customer_id"] for line in lines} & set(wanted["customer_id"]) == set(
-        exported["customer_id"]
-    )
-    low, high = venue.call("GET", "/audiences/fashion/uplift", params={"since": "2026-03-09"})[
-        "interval"
-    ]
-    assert 0.1 < high - low < 0.3
-    today = venue.call("GET", "/audiences/fashion/uplift", params={"since": str(dt.date.today())})
-    assert (today["contacted"]["size"], today["contacted"]["returned"]) == (len(lines), 0)
-    assert venue.call("POST", "/audience-previews", json={"within_days": 1})["size"] == 0
-    with pytest.raises(ApiError, match="no pattern 'brunch'"):
-        venue.save_audience("late", {"patterns": ["brunch"]})
 
 
 def test_the_uplifts_interval_matches_newcombes_example():

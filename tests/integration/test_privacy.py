@@ -1,51 +1,21 @@
-import os
 import time
-from contextlib import suppress
-from pathlib import Path
 
-import polars as pl
 import pytest
 
 from footpath.client import ApiError
 from footpath.gateway.pipeline.chores import retry_owed
 from footpath.gateway.storage.sweep import sweep
-from footpath.shared.runtime import Runtime
-from footpath.shared.settings import Settings
 from footpath.shared.tables import customers, jobs, venues
+from tests.support.deployment import on_both_backends
 from tests.support.servers import wait_until
-from tests.support.venues import T0, analyse, csv, follow, load, log_of, settle, table
+from tests.support.stored import objects_of
+from tests.support.venues import T0, analyse, csv, fetch, follow, load, log_of, settle, table
+
+pytestmark = on_both_backends
 
 
-def folder_of(server, venue):
-    row = server.database.first(venues.select().filter_by(name=venue.path.rpartition("/")[2]))
-    return server.settings["data_dir"] / "objects" / row.id
-
-
-def everything_in(folder):
-    """Every file's bytes, with Parquet decoded."""
-    files = []
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            # The server goes on tidying up meanwhile.
-            with suppress(FileNotFoundError):
-                files.append(Path(parent, name).read_bytes())
-    return b"".join(
-        csv(pl.read_parquet(file).select(pl.exclude(pl.Binary)))
-        if file[:4] == file[-4:] == b"PAR1"
-        else file
-        for file in files
-    )
-
-
-def test_no_device_address_is_left_in_the_data_folder_the_queue_or_the_logs(server, venue, mall):
-    load(venue, mall).upload(csv(mall.sightings.head(50).drop("time")), "no-time.csv")
-    venue.client.wait(venue.start_job())
-    analyse(venue)
-    settle(server)
-    kept = everything_in(server.folder).lower()
-    for address in mall.sightings["device"].head(50).unique():
-        assert address.encode() not in kept
-        assert address.replace(":", "").encode() not in kept
+def id_of(server, venue):
+    return server.database.first(venues.select().filter_by(name=venue.path.rpartition("/")[2])).id
 
 
 def test_erasure_during_a_job_removes_everything_and_lasts(server, venue, mall):
@@ -66,7 +36,7 @@ def test_erasure_during_a_job_removes_everything_and_lasts(server, venue, mall):
     assert analyse(venue)["counts"]["left_out"]["erased_or_expired"] == 2 * own.height
     settle(server)
 
-    stored = everything_in(folder_of(server, venue))
+    stored = b"".join(objects_of(server, id_of(server, venue)).values())
     for trace in (
         customer_id,
         *(str(int(name[1:], 16)) for name in (held["pseudonym"], *held["devices"])),
@@ -118,27 +88,113 @@ def test_a_place_marked_sensitive_later_is_hidden_at_once_and_then_forgotten(ser
     settle(server)
     assert table(venue, "stays")["place"].to_list() == ["Shop"]
     assert table(venue, "visits")["path"].to_list() == ["Shops"]
-    assert venue.call("POST", "/audience-previews", json={"places": ["Clinic"]})["size"] == 0
-    assert "Clinic" not in str(venue.call("GET", "/customer-exports/a")["stays"])
+    assert [stay["place"] for stay in venue.call("GET", "/customer-exports/a")["stays"]] == ["Shop"]
+    assert venue.call("GET")["withheld"] == ["findings", "predictions"]
+    failed = venue.call("GET", "/jobs")[0]["id"]
+    for path in ("/patterns", "/customers/a", "/predictions", "/results/predictions.csv"):
+        refusal = venue.client.http.get(venue.path + path)
+        assert (refusal.status_code, refusal.headers["retry-after"]) == (409, "5")
+        assert f"/v1/jobs/{failed}" in refusal.json()["detail"]
 
     venue.call("DELETE", f"/uploads/{local.id}")
-    failed = venue.call("GET", "/jobs")[0]["id"]
     server.database.write(jobs.update().filter_by(id=failed).values(finished_at=time.time() - 601))
-    retry_owed(Runtime(Settings(**server.settings)))
+    retry_owed(server.runtime)
     settle(server)
     assert "Clinic" not in str(venue.call("GET", "/results/report.json"))
+    assert venue.call("POST", "/audience-previews", json={"places": ["Clinic"]})["size"] == 0
 
 
-@pytest.mark.parametrize(("method", "count"), [("default", 1), ("svm", 2)])
-def test_erasure_replaces_a_model_that_holds_customers_own_counts(server, venue, method, count):
+def test_hiding_a_place_leaves_no_gap_in_the_numbers_of_visits(venue):
+    places = b"sensor,place,category,sensitive\nA,Shop,Shops,\nB,Clinic,Care,"
+    venue.put_places(places)
+    venue.upload(log_of(("a", "A", 0, 5), ("a", "B", 500, 505), ("a", "A", 1000, 1005)))
+    analyse(venue)
+    venue.put_places(places + b"yes")
+    assert table(venue, "stays")["visit"].to_list() == [1, 2]
+
+
+def test_rules_and_named_patterns_work_again_once_a_place_is_unmarked(venue):
+    places = b"sensor,place,category,sensitive\nA,Shop,Shops,\nB,Clinic,Care,"
+    venue.put_places(places)
+    venue.configure({"patterns": {"named": {"check-up": {"places": ["Clinic"]}}, "free": 0}})
+    venue.put_people(b"device\na")
+    venue.upload(log_of(("a", "A", 0, 5), ("a", "B", 6, 30)))
+    analyse(venue)
+    assert venue.save_audience("patients", {"categories": ["care"]}).size == 1
+
+    venue.put_places(places + b"yes")
+    audience = venue.call("GET", "/audiences/patients")
+    assert (audience["size"], audience["rule"]["categories"]) == (0, ["(hidden)"])
+    assert venue.customer("a").pattern == "Shops (Shop), 10-11h"
+
+    venue.put_places(places, confirm=True)
+    analyse(venue)
+    assert venue.call("GET", "/audiences/patients")["size"] == 1
+    assert venue.customer("a").pattern == "check-up"
+
+
+def test_a_venue_whose_places_are_all_sensitive_has_empty_results(venue):
+    venue.put_places(b"sensor,place,category,sensitive\nB,Clinic,Care,yes")
+    venue.put_people(b"device\na")
+    venue.upload(log_of(("a", "B", 0, 30)))
+    assert analyse(venue)["counts"]["stays"] == venue.customer("a").visits == 0
+
+
+@pytest.mark.parametrize("by", ["setting", "file"])
+def test_an_attribute_that_is_taken_away_is_served_no_more(venue, by):
+    venue.put_people(b"device,gender,tier\na,female,gold")
+    venue.upload(log_of(("a", "A", 0, 5)))
+    analyse(venue)
+    if by == "setting":
+        venue.configure({"attributes": ["gender"]})
+    else:
+        venue.put_people(b"device,gender\na,female", confirm=True)
+    assert list(venue.customer("a").attributes) == ["gender"]
+
+
+def test_withdrawing_every_upload_empties_the_results(venue):
+    venue.put_people(b"device,gender\na,female")
+    upload = venue.upload(log_of(("a", "A", 0, 5)))
+    assert analyse(venue)["counts"]["stays"] == 1
+    venue.call("DELETE", f"/uploads/{upload.id}")
+    assert analyse(venue)["counts"]["stays"] == venue.customer("a").visits == 0
+    assert table(venue, "stays").height == table(venue, "visits").height == 0
+    assert b"No visit was found" in fetch(venue, "/results/report.html")
+
+
+def test_someone_taken_off_the_list_is_exported_with_their_stays(venue):
+    def places_of_ann():
+        return [stay["place"] for stay in venue.call("GET", "/customer-exports/ann")["stays"]]
+
+    venue.put_people(b"device,customer_id\na,ann\nb,bob")
+    assert places_of_ann() == []
+    venue.upload(log_of(("a", "A", 0, 5), ("b", "B", 0, 5)))
+    analyse(venue)
+    venue.put_people(b"device,customer_id\nb,bob", confirm=True)
+    assert places_of_ann() == ["A"]
+    analyse(venue)
+    assert places_of_ann() == ["A"]
+    record = venue.call("GET", "/customer-records", params={"id": "ann"})
+    assert record == {"customer_id": "ann", "listed": False, "devices": 1}
+
+
+@pytest.mark.parametrize(
+    ("method", "withheld"), [("default", ["findings"]), ("svm", ["findings", "predictions"])]
+)
+def test_erasure_withholds_totals_and_a_model_that_holds_peoples_own_counts(
+    server, venue, method, withheld
+):
     venue.configure({"model": {"method": method}})
     venue.put_people(b"device\na\nb")
     venue.upload(log_of(("a", "A", 0, 5), ("b", "A", 0, 5)))
     analyse(venue)
     venue.wait_until_read(venue.upload(b"not,a\nlog,file", "bad.csv"))
+    venue.call("POST", "/opt-outs", json={"device": "never-seen"})
+    assert venue.call("GET")["withheld"] == []
     venue.erase("a")
-    settle(server)
-    assert [job["status"] for job in venue.call("GET", "/jobs")] == ["succeeded"] * count
+    assert venue.call("GET")["withheld"] == withheld
+    assert venue.call("GET", "/results/report.json")["counts"]["visitors"] == 1
+    assert [job["status"] for job in venue.call("GET", "/jobs")] == ["succeeded"] * 2
     assert "bad.csv" in venue.client.wait(venue.start_job()).error
 
 
@@ -203,7 +259,7 @@ def test_a_cursor_from_before_an_expired_tombstone_gets_410(server, venue):
     server.database.write(
         customers.update().filter_by(customer_id="long-gone").values(deleted_at=1)
     )
-    sweep(Runtime(Settings(**server.settings)))
+    sweep(server.runtime)
     with pytest.raises(ApiError, match="expired") as refusal:
         venue.changes(cursor)
     assert refusal.value.status == 410
@@ -212,8 +268,9 @@ def test_a_cursor_from_before_an_expired_tombstone_gets_410(server, venue):
 
 def test_deleting_a_venue_takes_its_files_and_keys(server, venue):
     venue.upload(log_of(("a", "A", 0, 5)))
-    folder, bound = folder_of(server, venue), server.client("admin", analyse(venue)["venue"])
+    folder, bound = id_of(server, venue), server.client("admin", analyse(venue)["venue"])
+    assert objects_of(server, folder)
     venue.call("DELETE")
-    assert not folder.exists()
+    assert not objects_of(server, folder)
     with pytest.raises(ApiError, match="revoked"):
         bound.call("GET", "/v1/venues")

@@ -7,11 +7,14 @@ import sys
 import tempfile
 from functools import cached_property
 from pathlib import Path
+from unittest import mock
 
 import httpx
+import pytest
 
 from footpath.client import Client
 from footpath.shared.database import open_database
+from footpath.shared.runtime import Runtime
 from footpath.shared.services import SERVICES
 from footpath.shared.settings import Settings
 from tests.support.servers import Process, free_port, wait_until
@@ -86,10 +89,18 @@ class Deployment:
         return footpath("keys", "create", "--scope", "admin", **self.settings).stdout.strip()
 
     @cached_property
+    def runtime(self):
+        """The deployment's own database and store, for a test to look into."""
+        variables = {name: value for name, value in self.settings.items() if name.isupper()}
+        with mock.patch.dict(os.environ, variables):
+            return Runtime(self._own_settings())
+
+    @cached_property
     def database(self):
-        return open_database(
-            Settings(**{k: v for k, v in self.settings.items() if k in Settings.model_fields})
-        )
+        return open_database(self._own_settings())
+
+    def _own_settings(self):
+        return Settings(**{k: v for k, v in self.settings.items() if k in Settings.model_fields})
 
     def client(self, scope=None, venue=None):
         admin = Client(self.url, self.key)
@@ -101,3 +112,6 @@ class Deployment:
 
     def run(self, *arguments):
         return footpath(*arguments, url=self.url, api_key=self.key)
+
+
+on_both_backends = pytest.mark.parametrize("server", ["embedded", "cluster"], indirect=True)

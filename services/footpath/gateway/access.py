@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
@@ -11,6 +12,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.types import Message
 
 from footpath.gateway.keys import KEY_PREFIX, Caller, identify
+from footpath.gateway.routes.waiting import once_servable
 from footpath.gateway.sessions import COOKIE, find_session
 from footpath.gateway.venues import find_venue
 from footpath.shared.database import Database, Row
@@ -128,7 +130,12 @@ class GuardedRoute(APIRoute):
                 raise InputError("The URL holds a NUL character.")
             if request.method != "GET":
                 request = with_body_limit(request, max_bytes)
-            return await handler(request)
+            # A file is read as it arrives, so its request cannot be tried again.
+            attempt = partial(handler, request)
+            response = await (attempt() if "x-max-bytes" in extra else once_servable(attempt))
+            # A copy in a browser or a proxy would outlive an erasure.
+            response.raw_headers.append((b"cache-control", b"no-store"))
+            return response
 
         return guarded
 

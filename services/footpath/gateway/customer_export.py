@@ -1,23 +1,32 @@
 """Showing a customer all that is held on them."""
 
 import datetime as dt
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 
-from footpath.gateway.people import NO_SUCH_CUSTOMER, former_links, people_of, pseudonym_of
-from footpath.gateway.results.customers import histories_of
+from footpath.gateway.people import (
+    NO_SUCH_CUSTOMER,
+    former_links,
+    people_of,
+    pseudonym_of,
+    stored_people,
+)
 from footpath.gateway.results.feed import look_up_many
 from footpath.gateway.results.published import reading_results
 from footpath.gateway.storage.pushes import flush_pushes
 from footpath.gateway.venues import places_of
 from footpath.shared.database import Row
-from footpath.shared.errors import NotFoundError
+from footpath.shared.errors import NotFoundError, WithheldError
 from footpath.shared.pseudonyms import as_text
 from footpath.shared.runtime import Runtime
-from footpath.shared.schemas import CustomerExport
-from footpath.shared.sightings import read_sightings
+from footpath.shared.schemas import CustomerExport, CustomerRecord
+from footpath.shared.sightings import read_sightings, read_stays
 from footpath.shared.stays import SECOND_US, STATED, attribute_names
+from footpath.shared.tables import customers
 
 
 def _moment(time_us: int | None, is_local: bool = False) -> str | None:
@@ -49,33 +58,68 @@ def _sightings(runtime: Runtime, venue: Row, devices: pl.Series) -> list[dict[st
     ]
 
 
-def _stays(runtime: Runtime, venue: Row, customer_id: str) -> list[dict[str, Any]]:
-    history = histories_of(runtime.database, venue.id, [customer_id])["history"]
-    with reading_results(runtime, venue.id) as published:
-        names, stays = published.spec.places.names, published.stays_in(history)
+def _stays(
+    runtime: Runtime, venue: Row, customer_id: str, pseudonyms: pl.Series
+) -> list[dict[str, Any]]:
+    """Someone who left the list has no history, but stays are published under their pseudonyms."""
+    if not venue.result_job_id:
+        return []
+    with reading_results(runtime, venue.id, None) as published:
+        packed = sa.select(customers.c.history).filter_by(
+            venue_id=venue.id, customer_id=customer_id
+        )
+        if history := published.connection.scalar(packed):
+            stays = published.stays_in(pl.Series([history]))
+        else:
+            theirs = pl.col("visitor").is_in(pseudonyms.implode()) & published.may_be_shown
+            stays = read_stays(runtime.store, published.connection, venue.id, theirs)
+        names = published.spec.places.names
     return [
         {"place": names[place], "start": _moment(start_us), "end": _moment(end_us)}
-        for _, place, start_us, end_us in stays.rows()
+        for start_us, end_us, place in sorted(stays.select("start_us", "end_us", "place").rows())
     ]
 
 
-def export_customer(runtime: Runtime, venue: Row, customer_id: str) -> CustomerExport:
-    rows = people_of(runtime, venue).filter(customer_id=customer_id).collect()
-    found = look_up_many(runtime.database, venue, [customer_id])
+@dataclass
+class Person:
+    pseudonym: pl.Series
+    devices: pl.Series
+    # Their rows of the people file. There are none if they have left it, or never were in it.
+    rows: pl.DataFrame
+
+
+def _find_person(runtime: Runtime, venue: Row, customer_id: str) -> Person:
+    rows = stored_people(runtime, venue, pl.col("customer_id") == customer_id)
     who = pl.Series([pseudonym_of(runtime, venue, customer_id, rows)], dtype=pl.UInt64)
     former = former_links(runtime, venue).filter(pl.col("visitor").is_in(who.implode()))
-    if rows.is_empty() and former.is_empty() and found.missing:
-        raise NotFoundError(NO_SUCH_CUSTOMER)
+    if rows.is_empty() and former.is_empty():
+        served = customers.select().filter_by(venue_id=venue.id, customer_id=customer_id)
+        if not runtime.database.first(served.filter_by(deleted_at=None)):
+            raise NotFoundError(NO_SUCH_CUSTOMER)
+        return Person(who, who, rows)
     # A device that is now someone else's is not theirs to see.
     unowned = former.lazy().join(people_of(runtime, venue), "device", "anti").collect()
-    devices = pl.concat([rows["device"].drop_nulls(), unowned["device"]])
-    devices = devices if rows.height or former.height else who
+    return Person(who, pl.concat([rows["device"].drop_nulls(), unowned["device"]]), rows)
+
+
+def describe_record(runtime: Runtime, venue: Row, customer_id: str) -> CustomerRecord:
+    person = _find_person(runtime, venue, customer_id)
+    return CustomerRecord(
+        customer_id=customer_id, listed=person.rows.height > 0, devices=len(person.devices)
+    )
+
+
+def export_customer(runtime: Runtime, venue: Row, customer_id: str) -> CustomerExport:
+    person, answers = _find_person(runtime, venue, customer_id), []
+    with suppress(WithheldError):
+        answers = look_up_many(runtime.database, venue, [customer_id]).items
+    rows = person.rows
     return CustomerExport(
         customer_id=customer_id,
-        pseudonym=as_text(who).item(),
-        devices=as_text(devices).to_list(),
+        pseudonym=as_text(person.pseudonym).item(),
+        devices=as_text(person.devices).to_list(),
         stated={name: rows[STATED + name][0] for name in attribute_names(rows) if rows.height},
-        answer=found.items[0] if found.items else None,
-        stays=_stays(runtime, venue, customer_id) if found.items else [],
-        sightings=_sightings(runtime, venue, devices),
+        answer=answers[0] if answers else None,
+        stays=_stays(runtime, venue, customer_id, pl.concat([person.pseudonym, person.devices])),
+        sightings=_sightings(runtime, venue, person.devices),
     )

@@ -1,10 +1,12 @@
 """Erasing a person or a venue."""
 
 import polars as pl
+import sqlalchemy as sa
 
-from footpath.gateway.jobs import active_analyses, reanalyse
+from footpath.gateway.jobs import active_analyses
 from footpath.gateway.people import NO_SUCH_CUSTOMER, editing_people, pseudonym_of
 from footpath.gateway.results.customers import remove_customers
+from footpath.gateway.results.withholding import withhold
 from footpath.gateway.storage.purges import erased_people, record_purge
 from footpath.gateway.storage.pushes import flush_pushes
 from footpath.gateway.storage.sweep import sweep_venue
@@ -13,8 +15,10 @@ from footpath.shared.database import Row
 from footpath.shared.errors import NotFoundError
 from footpath.shared.pseudonyms import as_text
 from footpath.shared.runtime import Runtime
+from footpath.shared.sightings import read_stays
 from footpath.shared.tables import jobs, keys, venues
 
+# The models of these methods are made of customers' own counts or paths.
 _KEEP_EXAMPLES = ("svm", "fuzzy-knn")
 
 
@@ -31,6 +35,7 @@ def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, devic
         if customer_id is not None and not is_known and customer_id != f"v{who:016x}":
             raise NotFoundError(NO_SUCH_CUSTOMER)
         record_purge(edit.connection, venue.id, "person", hashes)
+        _withhold_what_they_shaped(runtime, edit.connection, edit.venue, hashes)
         named = pl.col("device", "visitor").is_in(hashes.implode()).fill_null(False)
         theirs = pl.any_horizontal(named)
         ids = {*edit.people.filter(theirs)["customer_id"], *as_text(hashes)}
@@ -39,7 +44,6 @@ def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, devic
             edit.people, edit.former = edit.people.filter(~theirs), edit.former.filter(~theirs)
     flush_pushes(runtime, venue.id)
     sweep_venue(runtime, venue.id)
-    _retire_model(runtime, venue)
     runtime.database.forget_deleted()
     return f"v{who:016x}"
 
@@ -65,14 +69,17 @@ def _linked(pseudonyms: pl.Series, links: pl.DataFrame) -> pl.Series:
     return pl.concat([pseudonyms, *rows]).drop_nulls().unique()
 
 
-def _retire_model(runtime: Runtime, venue: Row) -> None:
-    """Some methods' models are made of customers' own counts or paths."""
-    with runtime.database.transaction() as connection:
-        venue = lock_venue(connection, venue.id)
-        current = (jobs.c.id == venue.result_job_id) | jobs.c.id.in_(active_analyses(venue.id))
+def _withhold_what_they_shaped(
+    runtime: Runtime, connection: sa.Connection, venue: Row, pseudonyms: pl.Series
+) -> None:
+    """Findings count the person. Predictions are withheld too if the model keeps examples."""
+    running = active_analyses(venue.id)
+    theirs = pl.col("visitor").is_in(pseudonyms.implode())
+    if connection.scalar(running) or read_stays(runtime.store, connection, venue.id, theirs).height:
+        current = (jobs.c.id == venue.result_job_id) | jobs.c.id.in_(running)
         method = jobs.c.spec[("settings", "model", "method")].as_string()
-        if connection.execute(jobs.select().where(current, method.in_(_KEEP_EXAMPLES))).first():
-            reanalyse(connection, venue)
+        exposed = sa.select(jobs.c.id).where(current, method.in_(_KEEP_EXAMPLES))
+        withhold(connection, venue, predictions=bool(connection.scalar(exposed)))
 
 
 def delete_venue(runtime: Runtime, venue: Row) -> None:

@@ -6,6 +6,7 @@ again if a place is unmarked. They pass through here whenever they are read.
 
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 from footpath.shared.audiences import AudienceRule
 from footpath.shared.places import Place, Places
@@ -45,10 +46,12 @@ class HiddenNames:
         return not set(found).isdisjoint(re.findall(rf"(?<!\w)(?:{options})(?!\w)", text))
 
     def mask_error(self, message: str) -> str:
-        """Replace the hidden names that an error quotes."""
+        """Replace the hidden names that an error quotes, misspelled ones too."""
 
         def mask(quoted: re.Match[str]) -> str:
-            return HIDDEN if self.are_in_pattern(quoted[0][1:-1]) else quoted[0]
+            name = quoted[0][1:-1].casefold()
+            is_near = name not in self._visible and get_close_matches(name, self._hidden, 1, 0.8)
+            return HIDDEN if is_near or self.are_in_pattern(name) else quoted[0]
 
         return _QUOTED.sub(mask, message)
 

@@ -8,6 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
+from footpath.gateway.venues import withheld_results
 from footpath.shared.layout import JobFiles
 from footpath.shared.runtime import Runtime
 from footpath.shared.services import SERVICES
@@ -55,6 +56,8 @@ class _Readings(Collector):
             labels=["venue", "reason"],
         )
         for venue in database.all(venues.select().where(venues.c.result_job_id.is_not(None))):
+            if withheld_results(venue):
+                continue
             # Newer results may be replacing these.
             with suppress(FileNotFoundError):
                 report = self._runtime.store.get_json(

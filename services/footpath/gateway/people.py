@@ -19,6 +19,7 @@ import sqlalchemy as sa
 from footpath.gateway.confirmation import large_loss, require_confirmation
 from footpath.gateway.people_file import attribute_name, read_people
 from footpath.gateway.results.customers import remove_customers
+from footpath.gateway.results.withholding import withhold
 from footpath.gateway.storage.purges import erased_people
 from footpath.gateway.venues import lock_venue, settings_of, take_numbers, this
 from footpath.shared.database import Row
@@ -153,6 +154,8 @@ def update_people(
         )
         edit.former = links.drop_nulls().join(edit.people, ["device", "visitor"], "anti")
         remove_customers(edit.connection, venue.id, gone.to_list())
+        if attributes_in_use(before, chosen) - attributes_in_use(edit.people, chosen):
+            withhold(edit.connection, edit.venue, predictions=True)
         if settings_of(edit.venue).consent == "everyone":
             # Until now, these were served under their pseudonyms.
             enrolled = edit.people.join(before, "device", "anti")["device"].drop_nulls()
@@ -164,6 +167,12 @@ def update_people(
         erased_rows_skipped=skipped,
         notes=notes,
     )
+
+
+def attributes_in_use(people: pl.DataFrame, chosen: list[str] | None) -> set[str]:
+    """Return the stored attributes that `chosen`, the setting `attributes`, allows."""
+    stored = set(attribute_names(people))
+    return stored if chosen is None else stored.intersection(map(attribute_name, chosen))
 
 
 def _losses(before: pl.DataFrame, after: pl.DataFrame, chosen: list[str] | None) -> list[str]:
@@ -184,9 +193,8 @@ def _losses(before: pl.DataFrame, after: pl.DataFrame, chosen: list[str] | None)
         everyone.join(after, "visitor", "anti").height, everyone.height, "customers"
     )
     losses += loss_of("device", "customers' links to their devices")
-    for name in attribute_names(before):
-        if chosen is None or name in map(attribute_name, chosen):
-            losses += loss_of(STATED + name, f"stated values of {name!r}")
+    for name in sorted(attributes_in_use(before, chosen)):
+        losses += loss_of(STATED + name, f"stated values of {name!r}")
     return losses
 
 

@@ -1,8 +1,9 @@
 """A venue's places: one object, replaced as a whole while the venue is locked."""
 
 from footpath.gateway.confirmation import large_loss, require_confirmation
-from footpath.gateway.jobs import reanalyse
+from footpath.gateway.hidden_names import HiddenNames
 from footpath.gateway.places_file import read_places
+from footpath.gateway.results.withholding import withhold
 from footpath.gateway.venues import lock_venue, places_of, this
 from footpath.shared.database import Row
 from footpath.shared.layout import new_key
@@ -25,13 +26,19 @@ def replace_places(runtime: Runtime, venue: Row, content: bytes, confirmed: bool
         venue = lock_venue(connection, venue.id)
         if last := places_of(runtime, venue):
             require_confirmation(_losses(last, places), confirmed)
-        if set(places.sensitive_sensors) - set(last.sensitive_sensors if last else ()):
-            reanalyse(connection, venue)
+        if _hides_more(last or Places(items=[]), places):
+            withhold(connection, venue, predictions=True)
         runtime.store.put(key, places.model_dump_json().encode())
         connection.execute(this(venue.id).values(places_key=key, places=receipt.model_dump()))
     if venue.places_key:
         runtime.store.delete([venue.places_key])
     return receipt
+
+
+def _hides_more(last: Places, new: Places) -> bool:
+    before, now = HiddenNames(last), HiddenNames(new)
+    has_new_names = now.places - before.places or now.categories - before.categories
+    return bool(has_new_names) or not last.hides(new.sensitive_sensors).all()
 
 
 def _losses(last: Places, new: Places) -> list[str]:

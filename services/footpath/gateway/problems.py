@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from footpath.shared.errors import FootpathError, describe_field, for_users
+from footpath.shared.errors import FootpathError, WithheldError, describe_field, for_users
 from footpath.shared.schemas import Problem
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,8 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, WithheldError):
+        return problem(error.status, str(error), {"Retry-After": "5"})
     if told := for_users(error):
         return problem(told.status, str(told))
     if isinstance(error, HTTPException):

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from footpath.gateway.confirmation import require_confirmation
-from footpath.gateway.people import editing_people
+from footpath.gateway.people import attributes_in_use, editing_people
 from footpath.gateway.results.customers import keep_only
+from footpath.gateway.results.withholding import withhold
 from footpath.gateway.venues import create_venue, find_venue, settings_of, this
 from footpath.shared.errors import NameTakenError, NotFoundError, validated
 from footpath.shared.runtime import Runtime
@@ -42,7 +43,6 @@ def extend_settings(runtime: Runtime, name: str, given: Keys) -> None:
 
 def replace_settings(runtime: Runtime, name: str, given: Keys, confirmed: bool) -> None:
     """Keys that are not given go back to their defaults."""
-
     validated(VenueSettings, given)
 
     def replace(stored: Keys) -> Keys:
@@ -67,6 +67,9 @@ def _change(runtime: Runtime, name: str, change: Callable[[Keys], Keys]) -> None
         settings = validated(VenueSettings, change(venue.settings)).check_complete()
         if settings.consent == "enrolled" != settings_of(venue).consent:
             keep_only(connection, venue.id, edit.people["customer_id"])
+        was_in_use = attributes_in_use(edit.people, settings_of(venue).attributes)
+        if was_in_use - attributes_in_use(edit.people, settings.attributes):
+            withhold(connection, venue, predictions=True)
         stored = settings.model_dump(exclude_unset=True)
         connection.execute(this(venue.id).values(settings=stored))
         connection.execute(purges.delete().filter_by(venue_id=venue.id, kind="before"))

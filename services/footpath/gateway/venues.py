@@ -9,7 +9,7 @@ from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import NotFoundError
 from footpath.shared.places import Places
 from footpath.shared.runtime import Runtime
-from footpath.shared.schemas import Venue
+from footpath.shared.schemas import ResultKind, Venue
 from footpath.shared.tables import parts, venues
 from footpath.shared.venue import VenueSettings
 
@@ -62,6 +62,16 @@ def hidden_names(runtime: Runtime, venue: Row) -> HiddenNames:
     return HiddenNames(places_of(runtime, venue))
 
 
+def withheld_results(venue: Row) -> list[ResultKind]:
+    marks: dict[ResultKind, int] = {
+        "findings": venue.findings_withheld_to,
+        "predictions": venue.predictions_withheld_to,
+    }
+    return [
+        kind for kind, mark in marks.items() if venue.result_job_id and mark > venue.analysed_part
+    ]
+
+
 def create_venue(database: Database, name: str) -> bool:
     """Whether the venue is new."""
     row = {"id": new_id(), "name": name, "settings": {}, "created_at": time.time()}
@@ -79,6 +89,7 @@ def describe_venue(runtime: Runtime, venue: Row) -> Venue:
         customers=venue.people and venue.people["customers"],
         sightings=runtime.database.all(stored_sightings(venue.id))[0][0],
         model_version=venue.result_job_id,
+        withheld=withheld_results(venue),
     )
 
 

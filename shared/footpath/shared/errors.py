@@ -36,6 +36,15 @@ class ConflictError(FootpathError):
     status = 409
 
 
+class WithheldError(ConflictError):
+    """Results may not be served until a job has made them again."""
+
+    def __init__(self, message: str, wait_until: float) -> None:
+        super().__init__(message)
+        # The Unix time until which a request should wait for that job.
+        self.wait_until = wait_until
+
+
 class GoneError(FootpathError):
     status = 410
 

@@ -21,6 +21,8 @@ MissingServices = Annotated[
         examples=[["sessionizer"]],
     ),
 ]
+# Findings are the report, its figures and the patterns. Audiences follow the predictions.
+ResultKind = Literal["findings", "predictions"]
 ResultFile = Literal["predictions.csv", "stays.csv", "visits.csv", "report.json", "report.html"]
 
 
@@ -63,6 +65,9 @@ class Venue(VenueRef):
     customers: int | None = Field(description="Null until a people file is sent.", examples=[3000])
     sightings: int = Field(description="Stored rows.", examples=[968_000])
     model_version: str | None = Field(description="The job whose results are served.")
+    withheld: list[ResultKind] = Field(
+        [], description="What gets 409 until a job has left out what was hidden or erased."
+    )
 
 
 class PlacesReceipt(BaseModel):
@@ -201,12 +206,18 @@ class OptOut(Strict):
     device: Name = Field(examples=["00:00:5e:00:53:01"])
 
 
+class CustomerRecord(BaseModel):
+    customer_id: str
+    listed: bool = Field(description="Whether they are in the people file now.")
+    devices: int = Field(description="How many devices are linked to them.", examples=[1])
+
+
 class CustomerExport(BaseModel):
     customer_id: str
     pseudonym: str
     devices: list[str] = Field(description="Pseudonyms. The addresses were never stored.")
     stated: dict[str, str | None]
-    answer: Customer | None
+    answer: Customer | None = Field(description="Null if there is none, or it is withheld.")
     stays: list[dict[str, Any]]
     sightings: list[dict[str, Any]] = Field(description="A sensitive place's sensor is null.")
 

@@ -73,6 +73,10 @@ venues = Table(
     # The last part that the published job read, and the last that fresh scoring did.
     _counter("analysed_part"),
     _counter("scored_part"),
+    # Each is withheld until a job has read the venue as it was at this number of `last_part`.
+    _counter("findings_withheld_to"),
+    _counter("predictions_withheld_to"),
+    Column("withheld_at", Double),
     _counter("last_purge"),
     _counter("last_change"),
     # The last change whose tombstone has expired.

@@ -99,8 +99,8 @@ def members(
     for frame in answer_slices(published, *[customers.c.history] * (needs_stays or history)):
         keep, probability = np.ones(frame.height, bool), np.ones(frame.height)
         for name, values, condition in conditions:
-            # `struct.field` would take a name such as `*` for a pattern.
-            answers = frame["attributes"].struct.unnest().get_column(name)
+            # Most of polars takes a name such as `*` or `^a.*$` for a pattern.
+            answers = frame["attributes"].struct.unnest().get_column(name).alias("answers")
             chance = _chance(answers, attributes[name], values).fill_null(0).to_numpy()
             is_known = (frame["visits"] > 0) | (answers.struct.field("source") == "stated")
             keep &= (chance >= condition.min_probability) & (chance > 0) & is_known.to_numpy()

@@ -40,7 +40,7 @@ def list_audiences(runtime: Runtime, venue: Row) -> list[SavedAudience]:
 
 
 def preview(runtime: Runtime, venue: Row, rule: AudienceRule, name: str = "") -> AudienceSize:
-    with reading_results(runtime, venue.id) as published:
+    with reading_results(runtime, venue.id, "predictions") as published:
         return measure(members(published, rule, salt_of(venue, name), time.time_ns() // 1000))
 
 
@@ -68,7 +68,7 @@ def export_members(runtime: Runtime, venue: Row, name: str, suffix: str, file: I
     rule = AudienceRule(**find_audience(runtime.database, venue, name).rule)
     now_us = time.time_ns() // 1000
     cohort = []
-    with reading_results(runtime, venue.id) as published:
+    with reading_results(runtime, venue.id, "predictions") as published:
 
         def contacted() -> Iterator[pl.DataFrame]:
             for frame in members(published, rule, salt_of(venue, name), now_us):

@@ -30,7 +30,7 @@ def measure_uplift(runtime: Runtime, venue: Row, name: str, since: dt.date) -> U
     rule = AudienceRule(**saved.rule)
     if not rule.control_share:
         raise ConflictError("This audience has no control group. Save it with a control_share.")
-    with reading_results(runtime, venue.id) as published:
+    with reading_results(runtime, venue.id, "predictions") as published:
         midnight = dt.datetime.combine(since, dt.time(), ZoneInfo(published.spec.settings.zone))
         since_us = int(midnight.timestamp()) * SECOND_US
         cohort = saved.cohort and pl.read_parquet(saved.cohort).filter(

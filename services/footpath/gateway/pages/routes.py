@@ -18,7 +18,7 @@ from footpath.gateway.audiences.saved import list_audiences
 from footpath.gateway.keys import Caller, identify
 from footpath.gateway.pages.rendering import ASSET_TYPES, asset, render
 from footpath.gateway.results.published import reading_results
-from footpath.shared.errors import ForbiddenError, NotFoundError, UnauthorizedError
+from footpath.shared.errors import ForbiddenError, NotFoundError, UnauthorizedError, WithheldError
 from footpath.shared.runtime import get_runtime
 
 router = APIRouter(include_in_schema=False)
@@ -139,12 +139,13 @@ def venue_page(caller: SignedIn, venue: VenueName, tab: Tab) -> HTMLResponse:
             "jobs": job_status.list_jobs(runtime, venue, None, 1),
         }
         return _page("data.html", **context, **recent, notes=(row.people or {}).get("notes", []))
+    if tab == "customers":
+        return _page("customers.html", **context)
     if not row.result_job_id:
         return _page("no_results.html", **context)
-    with reading_results(runtime, row.id) as published:
-        return _page(
-            f"{tab}.html",
-            **context,
-            report=published.report,
-            audiences=list_audiences(runtime, row),
-        )
+    try:
+        with reading_results(runtime, row.id, "findings") as published:
+            report = published.report
+    except WithheldError as error:
+        return _page("withheld.html", **context, cause=str(error))
+    return _page(f"{tab}.html", **context, report=report, audiences=list_audiences(runtime, row))

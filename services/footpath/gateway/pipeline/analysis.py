@@ -7,10 +7,11 @@ import sqlalchemy as sa
 
 from footpath.gateway.hidden_names import HiddenNames
 from footpath.gateway.jobs import FIRST_STEP, IS_OWED, NewTask, active_analyses, uploads_being_read
-from footpath.gateway.people import people_of
+from footpath.gateway.people import attributes_in_use, people_of
 from footpath.gateway.people_file import attribute_name
 from footpath.gateway.pipeline.publish import publish
 from footpath.gateway.pipeline.steps import DONE, Next, NotYet, Plan, State
+from footpath.gateway.storage.purges import scrub
 from footpath.gateway.storage.pushes import flush_pushes
 from footpath.gateway.storage.retention import expire
 from footpath.gateway.storage.sweep import sweep_venue
@@ -41,14 +42,21 @@ def _start(state: State) -> Next:
         taken = (uploads.c.venue_id == venue.id, uploads.c.status == "ingested")
         found = connection.execute(uploads.select().where(*taken).order_by(uploads.c.id)).all()
         rows = connection.execute(stored_sightings(venue.id)).scalar_one()
-    if not found:
+    # An erasure that the snapshot saw may have been recorded, and not yet carried out.
+    scrub(runtime, venue.id)
+    # Once every upload is withdrawn, empty results must replace the old ones.
+    if not found and not venue.result_job_id:
         raise InputError("The venue has no sightings yet. Upload some first.")
     summary = IngestSummary.total(IngestSummary(**u.summary).of_file(u.filename) for u in found)
     places = _places(places_of(runtime, venue), summary.sensors)
     settings = HiddenNames(places).strip_settings(settings_of(venue))
     check_readable(summary, settings)
 
-    people = _chosen_attributes(people_of(runtime, venue).collect(), settings)
+    people = people_of(runtime, venue).collect()
+    if not job.request.get("owed"):
+        _check_attributes_are_stored(people, settings)
+    unused = set(attribute_names(people)) - attributes_in_use(people, settings.attributes)
+    people = people.drop(STATED + name for name in unused)
     shards = _count_shards(runtime, venue, rows, people.height)
     people = _with_homes(people, shards)
     away = people.drop_nulls("device")
@@ -92,7 +100,8 @@ def _rivals(job: Row) -> sa.Select:
 
 
 def _check_unchanged(connection: sa.Connection, job: Row, read: Row, now: Row) -> None:
-    if now.places_key != read.places_key or connection.execute(_rivals(job)).first():
+    is_stale = now.places_key != read.places_key or now.findings_withheld_to > read.last_part
+    if is_stale or connection.execute(_rivals(job)).first():
         raise NotYet
 
 
@@ -133,16 +142,13 @@ def _places(listed: Places | None, sensors: list[str]) -> Places:
     return listed or Places.one_for_each(sensors)
 
 
-def _chosen_attributes(people: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
-    if settings.attributes is None or people.is_empty():
-        return people
-    wanted, stored = [attribute_name(name) for name in settings.attributes], attribute_names(people)
-    if missing := [name for name in wanted if name not in stored]:
+def _check_attributes_are_stored(people: pl.DataFrame, settings: VenueSettings) -> None:
+    wanted, stored = map(attribute_name, settings.attributes or ()), attribute_names(people)
+    if people.height and (missing := [name for name in wanted if name not in stored]):
         raise InputError(
             f"The setting 'attributes' names {missing[0]!r}, which was not stored from the people "
             "file. Send that file again."
         )
-    return people.drop(STATED + name for name in stored if name not in wanted)
 
 
 def _with_homes(people: pl.DataFrame, shards: int) -> pl.DataFrame:

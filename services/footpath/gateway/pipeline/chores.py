@@ -64,10 +64,15 @@ def _expire(runtime: Runtime) -> None:
 
 def retry_owed(runtime: Runtime) -> None:
     """A job that was owed, and failed or was cancelled, is tried until newer results are out."""
-    unpaid = sa.select(venues.c.id).join(jobs, jobs.c.venue_id == venues.c.id)
-    unpaid = unpaid.where(jobs.c.kind == "analysis", IS_OWED, jobs.c.id > venues.c.result_job_id)
-    for (venue_id,) in runtime.database.all(unpaid.distinct()):
+    newer = (jobs.c.venue_id == venues.c.id, jobs.c.id > venues.c.result_job_id)
+    unpaid = sa.select(venues.c.id).where(
+        venues.c.result_job_id.is_not(None),
+        sa.exists().where(*newer, jobs.c.kind == "analysis", IS_OWED)
+        | (venues.c.findings_withheld_to > venues.c.analysed_part),
+    )
+    for (venue_id,) in runtime.database.all(unpaid):
         lately = IS_OWED & (jobs.c.finished_at > time.time() - _OWED_RETRY_SECONDS)
+        lately &= jobs.c.status != "succeeded"
         with isolated("retry owed jobs", venue_id):
             _analyse_unless(runtime, venue_id, lately, owed=True)
 

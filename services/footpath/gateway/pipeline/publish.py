@@ -9,15 +9,17 @@ from footpath.gateway.pipeline.steps import DONE, Next, State
 from footpath.gateway.results.customers import keep_only, save_answers
 from footpath.gateway.storage.purges import erased_people, scrub
 from footpath.gateway.storage.sweep import sweep_venue
-from footpath.gateway.venues import settings_of, this
+from footpath.gateway.venues import settings_of, this, withheld_results
 from footpath.shared.database import Row
 from footpath.shared.runtime import Runtime
-from footpath.shared.tables import parts
+from footpath.shared.tables import jobs, parts, tasks
+from footpath.shared.work import ACTIVE
 
 
 def publish(state: State) -> Next:
     store = state.store
     replaced: list[str] = []
+    was_withheld = bool(withheld_results(state.venue))
     store.put_json(state.files.report, build_report(state))
     answers, stays = scored(state), state.outputs("sessionizer.find_stays")
 
@@ -32,14 +34,25 @@ def publish(state: State) -> Next:
                 connection.execute(parts.insert().values(number=shard, **mine, **output["part"]))
         read = dict.fromkeys(("analysed_part", "scored_part"), state.spec.last_part)
         connection.execute(this(venue.id).values(result_job_id=state.job.id, **read))
+        _forget_earlier_jobs(connection, state.job)
 
     def tidy() -> None:
         # A part that an erasure rewrote belongs to no job, so the sweep would spare it a while.
         store.delete(replaced)
         scrub(state.runtime, state.job.venue_id)
         sweep_venue(state.runtime, state.job.venue_id)
+        if was_withheld:
+            state.runtime.database.forget_deleted()
 
     return Next(DONE, commit=commit, after=tidy)
+
+
+def _forget_earlier_jobs(connection: sa.Connection, job: Row) -> None:
+    """Delete what ended jobs were told and found, which may name what is now hidden or erased."""
+    ended = sa.select(jobs.c.id).filter_by(venue_id=job.venue_id)
+    ended = ended.where(jobs.c.spec.is_not(None), jobs.c.status.not_in(ACTIVE))
+    connection.execute(tasks.update().where(tasks.c.job_id.in_(ended)).values(output=sa.null()))
+    connection.execute(jobs.update().where(jobs.c.id.in_(ended)).values(spec=sa.null()))
 
 
 def scored(state: State) -> pl.DataFrame:

@@ -11,10 +11,9 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.jobs import FIRST_STEP, add_job
-from footpath.gateway.people import people_of
-from footpath.gateway.people_file import attribute_name
+from footpath.gateway.people import attributes_in_use, people_of
 from footpath.gateway.pipeline.publish import may_be_served, scored
-from footpath.gateway.pipeline.steps import DONE, Next, Plan, State
+from footpath.gateway.pipeline.steps import DONE, Next, NotYet, Plan, State
 from footpath.gateway.pipeline.wake import wake
 from footpath.gateway.results.customers import histories_of, save_answers
 from footpath.gateway.storage.isolation import isolated
@@ -25,7 +24,7 @@ from footpath.shared.messages import AnalysisSpec, IngestSummary
 from footpath.shared.pseudonyms import as_text
 from footpath.shared.runtime import Runtime
 from footpath.shared.sightings import LAST_SECOND, check_readable, read_sightings
-from footpath.shared.stays import DAY_US, MINUTE_US, SECOND_US, STATED, attribute_names
+from footpath.shared.stays import DAY_US, MINUTE_US, SECOND_US, STATED
 from footpath.shared.tables import jobs, parts, uploads, venues
 from footpath.shared.work import ACTIVE
 
@@ -53,6 +52,9 @@ def start_refreshes(runtime: Runtime) -> None:
 def _start(state: State) -> Next:
     runtime, venue = state.runtime, state.venue
     (base,) = runtime.database.all(jobs.select().filter_by(id=venue.result_job_id))
+    if not base.spec:
+        # Newer results have just been published.
+        raise NotYet
     spec = AnalysisSpec(**base.spec)
     since = (
         uploads.select()
@@ -122,12 +124,7 @@ def _concerned(state: State, spec: AnalysisSpec, devices: pl.Series) -> pl.DataF
             [rows, strangers.with_columns(enrolled=False, changed=False)], how="diagonal"
         )
     modelled = list(store.get_model(base.model("attributes"))[0])
-    chosen = settings_of(venue).attributes
-    added = [
-        name
-        for name in attribute_names(rows)
-        if name not in modelled and (chosen is None or name in map(attribute_name, chosen))
-    ]
+    added = sorted(attributes_in_use(rows, settings_of(venue).attributes) - set(modelled))
     stated = [STATED + name for name in modelled + added]
     rows = rows.with_columns(
         pl.lit(None, pl.String).alias(name) for name in stated if name not in rows

@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from footpath.gateway.hidden_names import HiddenNames
 from footpath.gateway.results.report_format import migrate_from_format_1
-from footpath.gateway.venues import places_of
+from footpath.gateway.results.withholding import why_withheld
+from footpath.gateway.venues import places_of, withheld_results
 from footpath.shared.database import Row
 from footpath.shared.errors import NotFoundError
 from footpath.shared.histories import unpack
@@ -19,6 +20,7 @@ from footpath.shared.layout import JobFiles
 from footpath.shared.messages import AnalysisSpec
 from footpath.shared.places import Places
 from footpath.shared.runtime import Runtime
+from footpath.shared.schemas import ResultKind
 from footpath.shared.tables import jobs, venues
 
 
@@ -67,9 +69,15 @@ class Published:
 
 
 @contextmanager
-def reading_results(runtime: Runtime, venue_id: str) -> Iterator[Published]:
+def reading_results(
+    runtime: Runtime, venue_id: str, kind: ResultKind | None
+) -> Iterator[Published]:
+    """`kind` is what will be served. It is None for stays, which are never withheld."""
     with runtime.database.snapshot() as connection:
         venue = connection.execute(venues.select().where(venues.c.id == venue_id)).first()
         if not venue or not venue.result_job_id:
             raise NotFoundError("There are no results yet. Upload sightings and start a job.")
-        yield Published(connection, runtime, venue)
+        if kind is None or kind not in withheld_results(venue):
+            yield Published(connection, runtime, venue)
+            return
+    raise why_withheld(runtime.database, venue.id, kind)

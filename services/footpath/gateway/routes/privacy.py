@@ -8,7 +8,7 @@ from footpath.gateway.routes.paging import Before, Limit
 from footpath.gateway.storage.sweep import VENUE_DELETED
 from footpath.gateway.venues import find_venue
 from footpath.shared.runtime import get_runtime
-from footpath.shared.schemas import AuditEntry, CustomerExport, OptOut
+from footpath.shared.schemas import AuditEntry, CustomerExport, CustomerRecord, OptOut
 from footpath.shared.venue import Name
 
 router = guarded_router("privacy", "/v1")
@@ -52,6 +52,12 @@ def export_customer_by_query(
 ) -> CustomerExport:
     """All that is held on one customer, whose id is in the query."""
     return export_customer(venue, caller, customer_id)
+
+
+@router.get("/venues/{venue}/customer-records")
+def find_customer_record(venue: TheVenue, customer_id: CustomerId) -> CustomerRecord:
+    """Whether anything is held on a customer, even one who has no predictions."""
+    return customer_export.describe_record(get_runtime(), venue, customer_id)
 
 
 @router.delete("/venues/{venue}", status_code=204)

@@ -1,15 +1,16 @@
-"""Holding back an answer until a job has ended, for clients that send `Prefer: wait` (RFC 7240)."""
+"""Holding back a reply until a job has ended: for `Prefer: wait`, and for withheld results."""
 
 import asyncio
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Annotated, TypeVar
 
 from fastapi import Header
 from fastapi.concurrency import run_in_threadpool
 
 from footpath.gateway.pipeline.wake import ended
+from footpath.shared.errors import WithheldError
 from footpath.shared.runtime import get_runtime
 
 Found = TypeVar("Found")
@@ -19,6 +20,7 @@ Prefer = Annotated[
 ]
 # Another gateway may end the job, and this one is not told.
 _RECHECK_SECONDS = 0.5
+_RETRIES_FOR_REPLACED_OBJECTS = 3
 
 
 async def once_over(
@@ -31,9 +33,30 @@ async def once_over(
         if is_over(found):
             return found
         get_runtime().database.check_room()
-        if (now := time.monotonic()) >= deadline:
+        if time.monotonic() >= deadline:
             return found
-        recheck_at = min(now + _RECHECK_SECONDS, deadline)
-        await asyncio.sleep(0.02)
-        while ended.count == before and time.monotonic() < recheck_at:
-            await asyncio.sleep(0.01)
+        await _until_a_job_ends(before, deadline - time.monotonic())
+
+
+async def once_servable(attempt: Callable[[], Awaitable[Found]]) -> Found:
+    """Try a request again if new results are about to replace, or just replaced, those it read."""
+    missing_objects = 0
+    while True:
+        before = ended.count
+        try:
+            return await attempt()
+        except WithheldError as error:
+            if time.time() >= error.wait_until:
+                raise
+            await _until_a_job_ends(before, error.wait_until - time.time())
+        except FileNotFoundError:
+            missing_objects += 1
+            if missing_objects > _RETRIES_FOR_REPLACED_OBJECTS:
+                raise
+
+
+async def _until_a_job_ends(ended_before: int, seconds: float) -> None:
+    recheck_at = time.monotonic() + min(seconds, _RECHECK_SECONDS)
+    await asyncio.sleep(0.02)
+    while ended.count == ended_before and time.monotonic() < recheck_at:
+        await asyncio.sleep(0.01)

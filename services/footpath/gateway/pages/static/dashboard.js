@@ -89,6 +89,29 @@ function describeAttribute({ value, source, probabilities, reason }) {
   return source === "stated" ? `${value} (stated)` : `${value} (predicted, ${percent(probabilities[value])} sure)`;
 }
 
+// An admin must be able to export and erase someone who has no predictions, too.
+async function factsAbout(id, isAdmin) {
+  let cause = "None";
+  try {
+    const { items: [customer] } = await call("POST", `${venue}/customers/lookup`, { customer_ids: [id] });
+    if (customer) {
+      const attributes = Object.entries(customer.attributes).map(([name, answer]) => [name, describeAttribute(answer)]);
+      return [["visits", customer.visits], ["main pattern", customer.pattern ?? "None yet"], ...attributes];
+    }
+  } catch (error) {
+    if (error.status !== 409 || !isAdmin) throw error;
+    cause = error.message;
+  }
+  if (!isAdmin) return null;
+  try {
+    const { listed, devices } = await call("GET", `${venue}/customer-records?${new URLSearchParams({ id })}`);
+    return [["in the people file", listed ? "Yes" : "No"], ["devices", devices], ["predictions", cause]];
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    return null;
+  }
+}
+
 const actions = {
   async signIn(form) {
     await call("POST", "/session", form.key.value);
@@ -174,18 +197,15 @@ const actions = {
   },
   async lookUp(form) {
     const card = document.querySelector("#customer");
-    const { items: [customer] } = await call("POST", `${venue}/customers/lookup`, { customer_ids: [form.customer.value.trim()] });
-    card.hidden = !customer;
-    say(form, customer ? "" : "There is no such customer.");
-    if (!customer) return;
-    const facts = [
-      ["visits", customer.visits],
-      ["main pattern", customer.pattern ?? "None yet"],
-      ...Object.entries(customer.attributes).map(([name, answer]) => [name, describeAttribute(answer)]),
-    ];
-    card.querySelector("h2").textContent = customer.customer_id;
+    const id = form.customer.value.trim();
+    card.hidden = true;
+    const facts = await factsAbout(id, "admin" in form.dataset);
+    card.hidden = !facts;
+    say(form, facts ? "" : "There is no such customer.");
+    if (!facts) return;
+    card.querySelector("h2").textContent = id;
     card.querySelector("dl").replaceChildren(...facts.flatMap(([name, value]) => [make("dt", name), make("dd", value)]));
-    card.querySelector("a")?.setAttribute("href", `${root}${venue}/customer-exports?${new URLSearchParams({ id: customer.customer_id })}`);
+    card.querySelector("a")?.setAttribute("href", `${root}${venue}/customer-exports?${new URLSearchParams({ id })}`);
   },
   async erase(button) {
     const card = button.closest(".card");
