@@ -3,14 +3,14 @@
 import hashlib
 import hmac
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from footpath.shared.database import Database, Row, new_id
 from footpath.shared.errors import InputError, NotFoundError, UnauthorizedError
-from footpath.shared.feeds import read_payload
+from footpath.shared.feeds import Sighting, read_payload
 from footpath.shared.identifiers import has_local_bit
 from footpath.shared.reading.cells import without_placeholders
 from footpath.shared.reading.json_tables import parse_json
@@ -19,6 +19,8 @@ from footpath.shared.schemas import FeedSettings, PushReceipt, Vendor
 from footpath.shared.tables import feeds, pushes, venues
 
 MAX_PUSH_BYTES = 32 << 20
+# None stands for a sighting that cannot be read.
+Push = list[Sighting | None]
 
 
 def configure_feed(database: Database, venue: Row, vendor: Vendor, settings: FeedSettings) -> None:
@@ -69,25 +71,35 @@ def check_push(feed: Row, body: bytes, headers: Mapping[str, str]) -> Any:
     return payload
 
 
-def accept_push(runtime: Runtime, feed: Row, payload: Any) -> PushReceipt:
-    found = [
+def read_push(feed: Row, payload: Any) -> Push:
+    return [
         sighting
         for one in (payload if isinstance(payload, list) else [payload])
         for sighting in read_payload(feed.vendor, one, time.time())
     ]
-    readable = [sighting for sighting in found if sighting]
-    written = pl.Series([sighting.device for sighting in readable], dtype=pl.String)
-    ids = pl.select(without_placeholders(pl.lit(written))).to_series()
-    devices = runtime.pseudonyms(feed.venue_id).devices(ids)
-    local_bits = pl.select(has_local_bit(pl.lit(ids))).to_series()
-    rows = []
-    for seen, device, local_bit in zip(readable, devices, local_bits, strict=True):
+
+
+def store_pushes(runtime: Runtime, feed: Row, batch: Sequence[Push]) -> list[PushReceipt]:
+    """Pseudonymise and store some pushes to one feed, in one write."""
+    readable = [(n, seen) for n, push in enumerate(batch) for seen in push if seen]
+    ids = pl.DataFrame(
+        [(n, seen.device) for n, seen in readable],
+        {"push": pl.Int64, "id": pl.String},
+        orient="row",
+    ).with_columns(without_placeholders(pl.col("id")))
+    devices = runtime.pseudonyms(feed.venue_id).devices(ids["id"])
+    local_bits = ids.select(has_local_bit(pl.col("id")).over("push")).to_series()
+    rows, stored = [], [0] * len(batch)
+    for (number, seen), device, local_bit in zip(readable, devices, local_bits, strict=True):
         if device is not None:
             is_random = seen.randomized or (local_bit and seen.may_be_wifi)
             time_us = round(seen.time * 1e6)
             rows.append((device, is_random, seen.sensor, time_us, seen.rssi, seen.trigger))
-    receipt = PushReceipt(sightings=len(rows), unreadable=len(found) - len(rows))
-    if found:
+            stored[number] += 1
+    if total := sum(map(len, batch)):
         row = {"id": new_id(), "venue_id": feed.venue_id, "vendor": feed.vendor, "rows": rows}
-        runtime.database.write(pushes.insert().values(**row, unreadable=receipt.unreadable))
-    return receipt
+        runtime.database.write(pushes.insert().values(**row, unreadable=total - len(rows)))
+    return [
+        PushReceipt(sightings=count, unreadable=len(push) - count)
+        for push, count in zip(batch, stored, strict=True)
+    ]

@@ -5,7 +5,15 @@ from fastapi.routing import APIRoute
 from starlette.types import Message, Receive, Scope, Send
 
 from footpath.gateway import feeds
-from footpath.gateway.access import TheVenue, VenueName, check_rate, guarded_router, with_body_limit
+from footpath.gateway.access import (
+    TheVenue,
+    VenueName,
+    check_rate,
+    guarded_router,
+    read_quickly,
+    with_body_limit,
+)
+from footpath.gateway.push_batches import store_in_a_batch
 from footpath.shared.runtime import get_runtime
 from footpath.shared.schemas import FeedSettings, PushReceipt, Vendor
 
@@ -29,6 +37,8 @@ class _ClosingRoute(APIRoute):
 router = guarded_router("feeds")
 # These are checked by the vendor's own secret, and take no key.
 vendors_router = APIRouter(prefix="/v1/venues/{venue}", tags=["feeds"], route_class=_ClosingRoute)
+# A push this small is read sooner than a thread can be woken.
+_SMALL_PUSH_BYTES = 16_384
 _PAYLOAD = {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}
 
 
@@ -55,9 +65,12 @@ def validate_feed(venue: VenueName, vendor: Vendor) -> str:
 )
 async def push(venue: VenueName, vendor: Vendor, request: Request) -> PushReceipt:
     """A vendor's push. It is safely stored when this answers."""
-    runtime = get_runtime()
-    feed = await run_in_threadpool(feeds.find_feed, runtime.database, venue, vendor)
+    feed = await read_quickly(feeds.find_feed, venue, vendor)
     body = await with_body_limit(request, feeds.MAX_PUSH_BYTES).body()
-    payload = await run_in_threadpool(feeds.check_push, feed, body, request.headers)
+
+    def read() -> feeds.Push:
+        return feeds.read_push(feed, feeds.check_push(feed, body, request.headers))
+
+    sightings = read() if len(body) < _SMALL_PUSH_BYTES else await run_in_threadpool(read)
     check_rate(f"{feed.venue_id}/{vendor}")
-    return await run_in_threadpool(feeds.accept_push, runtime, feed, payload)
+    return await store_in_a_batch(get_runtime(), feed, sightings)
