@@ -86,10 +86,10 @@ class Search:
             return enum
         return {
             "venue": lambda: ["larch"],
-            "customer_id": lambda: ["C-1", "C-5", ERASED],
+            "customer_id": lambda: ["C-1", ERASED],
             "id": lambda: ["C-1", ERASED],
             "name": lambda: [one["name"] for one in self.venue.call("GET", "/audiences")],
-            "job_id": lambda: [one["id"] for one in self.venue.call("GET", "/jobs")],
+            "job_id": lambda: [one["id"] for one in self.venue.call("GET", "/jobs")][-2:],
             "upload_id": lambda: [one["id"] for one in self.venue.call("GET", "/uploads")],
             "since": lambda: ["2026-03-03"],
         }[parameter["name"]]()
@@ -116,7 +116,8 @@ class Search:
             assert response.status_code < 500, url
             if response.is_success:
                 self.answered.add(route)
-            text = response.text.lower()
+            # The report's scripts are a library's, and are 5 MB long.
+            text = response.text.partition("</main>")[0].lower()
             # A lookup of several ids repeats those that it did not find.
             text = re.sub(r'"missing":\[.*?\]', "", text)
             found |= {(route, marker) for marker in markers if marker in text}

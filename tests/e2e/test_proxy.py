@@ -1,8 +1,8 @@
 """The gateway behind nginx with TLS, set up by deploy/nginx.conf."""
 
-import ssl
+import os
+from unittest import mock
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -28,14 +28,8 @@ def proxied(request):
 
 def client_of(proxied):
     deployment, proxy, url = proxied
-    client, trusted = (
-        Client(url, deployment.key),
-        ssl.create_default_context(cafile=proxy.certificate),
-    )
-    client.http = httpx.Client(
-        base_url=url, headers=client.http.headers, verify=trusted, trust_env=False, timeout=120
-    )
-    return client
+    with mock.patch.dict(os.environ, SSL_CERT_FILE=str(proxy.certificate)):
+        return Client(url, deployment.key)
 
 
 def test_a_large_upload_and_odd_ids_pass_through(proxied):

@@ -83,7 +83,7 @@ def test_everything_that_the_release_answered_is_answered_again(upgraded):
 
     # The release named a value that one customer stated.
     report = answers["/results/report.json"]
-    assert report["attributes"]["tier"].pop("set_aside") == ["platinum"]
+    assert [facts.pop("set_aside") for facts in report["attributes"].values()] == [[], ["platinum"]]
     report["format"] = 2
     assert b"platinum" not in fetch(venue, "/results/report.json")
 

@@ -100,6 +100,8 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
         "15",
         "--seed",
         "1",
+        "--request-timeout",
+        "30",
         "--workers",
         "2",
     ]

@@ -56,6 +56,8 @@ def test_a_device_can_opt_out_and_strangers_need_consent(venue):
     venue.put_people(b"device,customer_id\nx,xavier")
     venue.upload(log_of(("00:00:5e:00:53:01", "A", 0, 5), ("b", "A", 0, 5), ("x", "A", 0, 5)))
     analyse(venue)
+    with pytest.raises(ApiError, match="nobody was erased"):
+        venue.call("POST", "/opt-outs", json={"device": "NULL"})
     venue.call("POST", "/opt-outs", json={"device": "00-00-5E-00-53-01"})
     assert table(venue, "stays").height == table(venue, "predictions").height == 2
     venue.configure({"consent": "enrolled"})

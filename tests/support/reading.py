@@ -64,7 +64,7 @@ def sessions(content, people=None, places=None, columns=None, **settings):
     listed = read_people((people or "device\nnobody").encode(), PSEUDONYMS, None, partial=False)[
         0
     ].drop("line")
-    spec = SimpleNamespace(places=places, settings=VenueSettings(**settings), ingested=summary)
+    spec = SimpleNamespace(all_places=places, settings=VenueSettings(**settings), ingested=summary)
     found = find_sessions(stored.cast({"sensor": pl.Categorical}), listed, spec)
     stays = [
         (places.names[place], start / 1e6, end / 1e6) for _, place, start, end in found.stays.rows()

@@ -243,3 +243,11 @@ def test_a_placeholder_is_a_blank_and_joins_nobody(word):
     assert rows["device"].to_list() == [None, None]
     _, summary = ingest(f"mac,ts\n0,1772445600\n{word},1772445600")
     assert [(bad.line, bad.cause) for bad in summary.examples] == [(3, "the device is blank")]
+
+
+@pytest.mark.parametrize("signs", [".", "..", "*", "?"])
+def test_an_id_of_signs_is_a_customers_own_unless_many_devices_share_it(signs):
+    rows, _ = people(f"device,customer_id\na,{signs}\nb,{signs}".encode())
+    assert rows["customer_id"].to_list() == [signs] * 2
+    with pytest.raises(InputError, match="placeholder"):
+        people(f"device,customer_id\na,{signs}\nb,{signs}\nc,{signs}".encode())

@@ -128,7 +128,7 @@ def test_the_sensitive_flag_is_read_under_any_plain_heading(heading):
         places_with(heading, "maybe")
 
 
-@pytest.mark.parametrize("heading", ["Not sensitive", "non-private", "Private parking"])
+@pytest.mark.parametrize("heading", ["Not sensitive", "non-private", "Private parking", "Sensitve"])
 def test_a_heading_that_may_or_may_not_hide_places_is_refused(heading):
     with pytest.raises(InputError, match="unclear"):
         places_with(heading)

@@ -47,6 +47,8 @@ class Client:
             timeout=httpx.Timeout(timeout_seconds, connect=10),
             # Data for this machine must not go to a proxy.
             trust_env=httpx.URL(url).host not in _LOOPBACK,
+            # SSL_CERT_FILE counts even then.
+            verify=httpx.create_ssl_context(),
         )
 
     def __enter__(self) -> Self:

@@ -12,8 +12,9 @@ from footpath.gateway.storage.pushes import flush_pushes
 from footpath.gateway.storage.sweep import sweep_venue
 from footpath.gateway.venues import lock_venue
 from footpath.shared.database import Row
-from footpath.shared.errors import NotFoundError
+from footpath.shared.errors import InputError, NotFoundError
 from footpath.shared.pseudonyms import as_text
+from footpath.shared.reading.cells import tidy, without_placeholders
 from footpath.shared.runtime import Runtime
 from footpath.shared.sightings import read_stays
 from footpath.shared.tables import jobs, keys, venues
@@ -26,7 +27,7 @@ def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, devic
     """Erase a customer, or a device and the customer who owns it. Returns their pseudonym."""
     with editing_people(runtime, venue.id) as edit:
         if customer_id is None:
-            who = runtime.pseudonyms(venue.id).devices(pl.Series([device.strip()])).item()
+            who = _pseudonym_of_device(runtime, venue, device)
         else:
             who = pseudonym_of(runtime, venue, customer_id, edit.people)
         hashes = _one_person(who, edit.people, edit.former)
@@ -46,6 +47,13 @@ def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, devic
     sweep_venue(runtime, venue.id)
     runtime.database.forget_deleted()
     return f"v{who:016x}"
+
+
+def _pseudonym_of_device(runtime: Runtime, venue: Row, device: str) -> int:
+    written = pl.select(without_placeholders(tidy(pl.lit(device)))).to_series()
+    if written.item() is None:
+        raise InputError("device: this is a blank or a placeholder, so nobody was erased.")
+    return runtime.pseudonyms(venue.id).devices(written).item()
 
 
 def _one_person(who: int, people: pl.DataFrame, former: pl.DataFrame) -> pl.Series:

@@ -19,9 +19,11 @@ from footpath.shared.reading.cells import (
 from footpath.shared.reading.header import DEVICE_NAMES, Fields, MissingColumnError, looks_like_data
 from footpath.shared.reading.whole_table import Table, read_table, refuse_rows
 from footpath.shared.stays import DECLINED, STATED
+from footpath.shared.wording import counted
 
 MAX_PEOPLE_BYTES = 512 << 20
 MAX_ATTRIBUTES = 100
+_USUAL_DEVICES = 2
 _NAMES = {
     "customer_id": "customer_id customer_no customer_number customer member_id member_number "
     "loyalty_id user_id person_id employee_id id",
@@ -51,7 +53,17 @@ def read_people(
         table = read_table(content, Fields(_NAMES, ("customer_id",)), MAX_PEOPLE_BYTES)
     stated, notes = _attributes(table, attributes, partial, stored)
     rows = table.cells.select("line", table.field("device"), table.field("customer_id"))
-    rows = rows.with_columns(without_placeholders(pl.col(name)) for name in _NAMES)
+    # An id such as `..` is somebody's own, unless it stands on more rows than a person has devices.
+    is_personal = pl.len().over("customer_id") <= _USUAL_DEVICES
+    rows = rows.with_columns(
+        without_placeholders(pl.col("device")),
+        without_placeholders(pl.col("customer_id"), keep_signs=is_personal),
+    )
+    if placeholders := rows["device"].null_count() - table.field("device").null_count():
+        notes.append(
+            f"In {counted(placeholders, 'row')} of the people file, the device is a placeholder "
+            "such as NULL, and was read as a blank."
+        )
     for name in ("device", "customer_id"):
         cells = pl.col(name)
         refuse_rows(rows, cells.str.contains(ROUNDED_NUMBER), f"has a {name} that {ROUNDED_CAUSE}")
@@ -70,7 +82,8 @@ def read_people(
     for column in stated:
         first = pl.col(column.name).first(ignore_nulls=True).over("visitor")
         name = column.name.removeprefix(STATED)
-        refuse_rows(rows, pl.col(column.name) != first, f"gives a customer a second {name}")
+        advice = " To leave that column out, list the others in the setting 'attributes'."
+        refuse_rows(rows, pl.col(column.name) != first, f"gives a customer a second {name}", advice)
     return rows, notes
 
 

@@ -1,6 +1,7 @@
 """Reading a places file."""
 
 import re
+from difflib import get_close_matches
 
 import polars as pl
 
@@ -69,7 +70,7 @@ def _sensitive_rows(table: Table) -> tuple[pl.Series, list[str]]:
             continue
         rows = table.cells.select("line", flag=flags(pl.col(str(position))))
         words = _words_of(heading)
-        if not any(re.match(f"(?:non|not|in|un)?(?:{_SENSITIVE})", word) for word in words):
+        if not any(map(_speaks_of_sensitive, words)):
             if rows["flag"].null_count() == 0 and rows["flag"].any():
                 notes.append(
                     f"The column {heading!r} was ignored. To hide places, call it 'sensitive'."
@@ -90,6 +91,11 @@ def _sensitive_rows(table: Table) -> tuple[pl.Series, list[str]]:
 def _words_of(heading: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold()
     return re.findall(r"[^\W_]+", re.sub(r"^is(?=sens|priv)", "", spaced))
+
+
+def _speaks_of_sensitive(word: str) -> bool:
+    is_misspelled = bool(get_close_matches(word, ["sensitive", "private", "confidential"], 1, 0.8))
+    return is_misspelled or bool(re.match(f"(?:non|not|in|un)?(?:{_SENSITIVE})", word))
 
 
 def _plainly_marks_sensitive(words: list[str]) -> bool:

@@ -12,8 +12,9 @@ BLANKS = ["", "-", "n/a", "na", "#n/a", "nan", "null", "\\n"]
 # What exports write where they have no id.
 _NO_ID = (
     r"(?i)^[<(\[]?(?:null|nil|none|nan|n/?a|#n/a|<na>|undefined|unknown|missing|blank|empty|\\n"
-    r"|[-?._*]+|(?:00[:.-]?){6}|(?:ff[:.-]?){6}|0{8}(?:-0{4}){3}-0{12})[>)\]]?$"
+    r"|-+|(?:00[:.-]?){6}|(?:ff[:.-]?){6}|0{8}(?:-0{4}){3}-0{12})[>)\]]?$"
 )
+_SIGNS = r"^[-?._*]+$"
 _TRUE = ["1", "1.0", "1,0", "true", "t", "yes", "y", "x", "on", "vrai", "oui", "wahr", "ja"]
 _TRUE += ["si", "sí", "sì", "sim", "✓", "✔", "sensitive", "private", "hidden"]
 _FALSE = ["0", "0.0", "0,0", "false", "f", "no", "n", "off", "faux", "non", "falsch", "nein"]
@@ -44,9 +45,15 @@ def is_blank(cells: pl.Expr) -> pl.Expr:
     return cells.str.strip_chars(_SPACE).str.to_lowercase().is_in(BLANKS).fill_null(True)
 
 
-def without_placeholders(ids: pl.Expr) -> pl.Expr:
-    """Return the ids, with null for a word such as NULL, which would join unrelated people."""
-    return pl.when(~ids.str.contains(_NO_ID)).then(ids)
+def without_placeholders(ids: pl.Expr, keep_signs: pl.Expr | None = None) -> pl.Expr:
+    """Return the ids, with null for a word such as NULL, which would join unrelated people.
+
+    A run of signs, such as `?` or `..`, is a placeholder too, except where `keep_signs` is true.
+    """
+    is_signs = ids.str.contains(_SIGNS)
+    if keep_signs is not None:
+        is_signs &= ~keep_signs
+    return pl.when(~ids.str.contains(_NO_ID), ~is_signs).then(ids)
 
 
 def flags(cells: pl.Expr) -> pl.Expr:

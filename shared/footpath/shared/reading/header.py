@@ -136,8 +136,9 @@ def _explain(header: Sequence[str], fields: Fields, missing: list[str]) -> str:
         found = f"Columns found: {', '.join(shown)}."
     message = f"No column for {' or '.join(missing)}. {found}"
     if fields.chosen is None:
-        return f"{message} Put {' and '.join(map(repr, missing))} in the header."
-    lines = "".join(f'\n{name} = "NAME"' for name in missing)
+        return f"{message} Put {', '.join(map(repr, missing))} in the header."
+    example = "POSITION" if any(map(looks_like_data, header)) else '"NAME"'
+    lines = "".join(f"\n{name} = {example}" for name in missing)
     return f"{message} Give its name, or its position from 1. {ADD_TO_SETTINGS}\n[columns]{lines}"
 
 

@@ -112,9 +112,9 @@ def read_table(content: bytes, fields: Fields, max_bytes: int) -> Table:
     return Table([name.strip() for name in header], cells, columns)
 
 
-def refuse_rows(rows: pl.DataFrame, wrong: pl.Expr, cause: str) -> None:
+def refuse_rows(rows: pl.DataFrame, wrong: pl.Expr, cause: str, advice: str = "") -> None:
     """Refuse the file if any row is wrong, naming its line."""
     lines = rows.filter(wrong)["line"].sort()
     if len(lines):
         others = f" So do {len(lines) - 1} more." if len(lines) > 1 else ""
-        raise InputError(f"Line {lines[0]} {cause}.{others}")
+        raise InputError(f"Line {lines[0]} {cause}.{others}{advice}")
