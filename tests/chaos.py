@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from footpath.shared.errors import FootpathError
-from footpath.shared.services import SERVICES
+from footpath.shared.tasks.services import SERVICES
 from footpath.simulator import simulate
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis, SeaweedFS, shared_settings, wait_until

@@ -6,7 +6,7 @@ import sys
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.shared.tables import tasks
+from footpath.shared.storage.tables import tasks
 from footpath.simulator import simulate
 from tests.benchmarks.measure import target, timed, watching
 from tests.support.deployment import Deployment

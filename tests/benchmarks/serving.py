@@ -8,7 +8,7 @@ import httpx
 import numpy as np
 import polars as pl
 
-from footpath.shared.tables import jobs
+from footpath.shared.storage.tables import jobs
 from tests.benchmarks.measure import target, timed
 from tests.support.deployment import Deployment
 from tests.support.servers import Process, free_port, program, wait_until

@@ -5,7 +5,7 @@ import httpx
 import polars as pl
 from playwright.sync_api import expect
 
-from footpath.gateway.sessions import open_session
+from footpath.gateway.access.sessions import open_session
 from tests.support.browser import browser_page, sign_in
 from tests.support.venues import analyse, csv, fetch, load, log_of
 

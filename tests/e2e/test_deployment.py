@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from footpath.client import Client
-from footpath.shared.services import SERVICES
+from footpath.shared.tasks.services import SERVICES
 from tests.support.deployment import ROOT, Deployment
 from tests.support.servers import free_port, program, shared_settings, wait_until
 from tests.support.venues import analyse, csv, load, log_of, outcome, settle

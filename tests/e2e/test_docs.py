@@ -8,8 +8,13 @@ import tomllib
 
 import pytest
 
+from footpath.shared.schemas.settings import (
+    ModelOptions,
+    PathOptions,
+    PatternOptions,
+    VenueSettings,
+)
 from footpath.shared.settings import Settings
-from footpath.shared.venue import ModelOptions, PathOptions, PatternOptions, VenueSettings
 from tests.support.deployment import FOOTPATH, ROOT, environment
 from tests.support.servers import program
 

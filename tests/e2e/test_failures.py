@@ -8,7 +8,7 @@ import pytest
 
 from footpath.client import ApiError
 from footpath.shared.errors import UnavailableError
-from footpath.shared.tables import tasks
+from footpath.shared.storage.tables import tasks
 from tests import chaos
 from tests.support.deployment import FOOTPATH, Deployment, environment
 from tests.support.servers import Process, Redis, wait_until, with_own_mounts

@@ -7,8 +7,8 @@ import re
 import polars as pl
 import pytest
 
-from footpath.gateway.sessions import COOKIE, open_session
-from footpath.shared.tables import venues
+from footpath.gateway.access.sessions import COOKIE, open_session
+from footpath.shared.storage.tables import venues
 from tests.support.deployment import Deployment
 from tests.support.servers import shared_settings
 from tests.support.stored import files_in, objects_of, tables_of

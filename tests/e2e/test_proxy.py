@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from footpath.client import Client
-from footpath.shared.schemas import Upload
+from footpath.shared.schemas.api import Upload
 from tests.support.browser import browser_page, sign_in
 from tests.support.deployment import ROOT, Deployment
 from tests.support.servers import Nginx

@@ -1,8 +1,8 @@
 import pytest
 
-from footpath.shared.celery_app import check_broker, create_celery
 from footpath.shared.errors import FootpathError
 from footpath.shared.settings import Settings
+from footpath.shared.tasks.celery_app import check_broker, create_celery
 from tests.support.deployment import Deployment
 from tests.support.servers import RedisWithTls, free_port
 from tests.support.venues import T0

@@ -5,12 +5,13 @@ import time
 import polars as pl
 import pytest
 
-from footpath.gateway.pipeline import chores, coordinator
-from footpath.gateway.storage.parts import add_sightings
-from footpath.gateway.venues import create_venue, find_venue, stored_sightings, this
+from footpath.gateway.jobs import coordinator
+from footpath.gateway.sightings.parts import add_sightings
+from footpath.gateway.upkeep import chores
+from footpath.gateway.venues.records import create_venue, find_venue, stored_sightings, this
+from footpath.shared.domain.sightings import write_part
 from footpath.shared.runtime import Runtime
 from footpath.shared.settings import Settings
-from footpath.shared.sightings import write_part
 from tests.support.reading import ingest
 from tests.support.servers import wait_until
 from tests.support.venues import log_of

@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from footpath.shared.database import open_database
 from footpath.shared.errors import FootpathError
 from footpath.shared.schema_upgrade import VERSION_TABLE
 from footpath.shared.settings import Settings
-from footpath.shared.tables import metadata, venues
+from footpath.shared.storage.database import open_database
+from footpath.shared.storage.tables import metadata, venues
 from tests.support.servers import free_port
 
 

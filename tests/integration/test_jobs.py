@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from footpath.client import ApiError, Client
-from footpath.shared.services import SERVICES
-from footpath.shared.tables import workers
+from footpath.shared.storage.tables import workers
+from footpath.shared.tasks.services import SERVICES
 from tests.support.deployment import Deployment, footpath
 from tests.support.servers import wait_until
 from tests.support.venues import analyse, load, log_of, outcome, table

@@ -3,9 +3,9 @@ import time
 import pytest
 
 from footpath.client import ApiError
-from footpath.gateway.pipeline.chores import retry_owed
-from footpath.gateway.storage.sweep import sweep
-from footpath.shared.tables import customers, jobs, venues
+from footpath.gateway.upkeep.chores import retry_owed
+from footpath.gateway.upkeep.sweep import sweep
+from footpath.shared.storage.tables import customers, jobs, venues
 from tests.support.deployment import on_both_backends
 from tests.support.servers import wait_until
 from tests.support.stored import objects_of

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from footpath.shared.errors import InputError
-from footpath.shared.s3_store import S3Store
+from footpath.shared.storage.s3_store import S3Store
 from tests.support.deployment import environment
 from tests.support.servers import with_own_mounts
 

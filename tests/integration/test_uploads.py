@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from footpath.client import ApiError
-from footpath.shared.tables import parts, venues
+from footpath.shared.storage.tables import parts, venues
 from tests.support.servers import wait_until
 from tests.support.venues import (
     T0,

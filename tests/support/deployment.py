@@ -13,10 +13,10 @@ import httpx
 import pytest
 
 from footpath.client import Client
-from footpath.shared.database import open_database
 from footpath.shared.runtime import Runtime
-from footpath.shared.services import SERVICES
 from footpath.shared.settings import Settings
+from footpath.shared.storage.database import open_database
+from footpath.shared.tasks.services import SERVICES
 from tests.support.servers import Process, free_port, wait_until
 
 FOOTPATH = Path(sys.executable).with_name("footpath")

@@ -5,15 +5,15 @@ from types import SimpleNamespace
 
 import polars as pl
 
-from footpath.gateway.people_file import read_people
-from footpath.gateway.places_file import read_places
+from footpath.gateway.configuration.places_file import read_places
+from footpath.gateway.people.people_file import read_people
 from footpath.ingest import tasks
 from footpath.sessionizer.visitors import find_sessions
-from footpath.shared.messages import IngestOutput
-from footpath.shared.places import Places
-from footpath.shared.pseudonyms import Pseudonyms
-from footpath.shared.sightings import SCHEMA
-from footpath.shared.venue import VenueSettings
+from footpath.shared.domain.places import Places
+from footpath.shared.domain.pseudonyms import Pseudonyms
+from footpath.shared.domain.sightings import SCHEMA
+from footpath.shared.schemas.settings import VenueSettings
+from footpath.shared.schemas.tasks import IngestOutput
 
 PSEUDONYMS = Pseudonyms(b"secret", "venue")
 

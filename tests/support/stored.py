@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from footpath.shared.tables import metadata
+from footpath.shared.storage.tables import metadata
 
 
 def _decoded(content):

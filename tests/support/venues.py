@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from footpath.shared.tables import jobs, venues
+from footpath.shared.storage.tables import jobs, venues
 from tests.support.deployment import ROOT
 from tests.support.servers import wait_until
 

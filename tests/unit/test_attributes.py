@@ -15,8 +15,8 @@ from footpath.attribute_classifier import (
     weigh,
 )
 from footpath.attribute_classifier.evaluation import auc_with_error
-from footpath.gateway.pipeline.report import hide_small_groups
-from footpath.shared.labels import labels_of
+from footpath.gateway.analysis.report import hide_small_groups
+from footpath.shared.domain.labels import labels_of
 
 COUNTS = np.array([[4, 0, 1], [0, 2, 1], [0, 0, 3], [0, 0, 0]])
 IDF = np.log([4, 4, 4 / 3])

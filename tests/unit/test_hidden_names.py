@@ -1,8 +1,8 @@
 import pytest
 
-from footpath.gateway.hidden_names import HiddenNames
-from footpath.shared.places import Place, Places
-from footpath.shared.venue import VenueSettings
+from footpath.gateway.venues.hidden_names import HiddenNames
+from footpath.shared.domain.places import Place, Places
+from footpath.shared.schemas.settings import VenueSettings
 from footpath.tensor_factorization.naming import is_made_of
 
 PLACES = Places(

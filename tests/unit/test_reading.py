@@ -12,11 +12,11 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from footpath.gateway.people_file import read_people
-from footpath.gateway.places_file import read_places
+from footpath.gateway.configuration.places_file import read_places
+from footpath.gateway.people.people_file import read_people
 from footpath.sessionizer.clock import pair_triggers
+from footpath.shared.domain.places import sensor_keys
 from footpath.shared.errors import InputError, TooLargeError
-from footpath.shared.places import sensor_keys
 from tests.support.reading import PSEUDONYMS, ingest
 from tests.support.venues import reference
 

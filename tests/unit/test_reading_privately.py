@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from footpath.gateway.people_file import read_people
-from footpath.gateway.places_file import read_places
+from footpath.gateway.configuration.places_file import read_places
+from footpath.gateway.people.people_file import read_people
+from footpath.shared.domain.stays import attribute_names
 from footpath.shared.errors import InputError
 from footpath.shared.reading import delimited
-from footpath.shared.stays import attribute_names
 from tests.support.reading import PSEUDONYMS, ingest
 from tests.support.venues import T0, reference
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from footpath.shared.stays import STATED
+from footpath.shared.domain.stays import STATED
 
 NOT_SEEN = "no stay was seen"
 NOT_CONFIDENT = "no value is over min_confidence"

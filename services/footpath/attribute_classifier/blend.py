@@ -20,8 +20,8 @@ from footpath.attribute_classifier.nonlinear import (
     network_scores,
     tree_scores,
 )
+from footpath.shared.domain.labels import FOLDS, cross_validate
 from footpath.shared.errors import InputError
-from footpath.shared.labels import FOLDS, cross_validate
 
 _NONLINEAR_ROWS = 20_000
 _SCORERS = {

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from footpath.attribute_classifier.answers import Prediction
 from footpath.attribute_classifier.features import Visitors
-from footpath.shared.stays import split_by_hour
+from footpath.shared.domain.stays import split_by_hour
 
 
 def groups_of(visitors: Visitors, counts: sparse.csr_array, zone: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from footpath.shared.labels import FOLDS
+from footpath.shared.domain.labels import FOLDS
 
 # How firmly few labels keep the weights near their first guess, and the biases near zero.
 _WEIGHT_PENALTY, _BIAS_PENALTY = 25, 50

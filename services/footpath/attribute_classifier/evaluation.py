@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.stats import norm, rankdata
 
 from footpath.attribute_classifier.sensors import precision_recall_f
-from footpath.shared.labels import SMALLEST_GROUP
+from footpath.shared.domain.labels import SMALLEST_GROUP
 
 _CONFIDENCE = 0.99
 _BINS = 10

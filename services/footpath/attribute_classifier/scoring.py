@@ -8,9 +8,9 @@ import polars as pl
 from footpath.attribute_classifier.calibration import calibrated
 from footpath.attribute_classifier.features import Space, Visitors, features, stays_by_place
 from footpath.attribute_classifier.training import Evidence
-from footpath.shared.messages import AnalysisSpec
-from footpath.shared.samples import Sample
-from footpath.shared.stays import STATED, attribute_names
+from footpath.shared.domain.stays import STATED, attribute_names
+from footpath.shared.schemas.tasks import AnalysisSpec
+from footpath.shared.tasks.samples import Sample
 from footpath.shared.threads import map_threads
 
 _ROWS_A_BLOCK = 10_000

@@ -12,7 +12,7 @@ from scipy import linalg, sparse
 
 from footpath.attribute_classifier.columns import most_filled
 from footpath.shared.errors import InputError
-from footpath.shared.venue import SensorRanking, Weighting
+from footpath.shared.schemas.settings import SensorRanking, Weighting
 
 # From counts and (person, value) truth, held-out answers of the same shape as the truth.
 Answerer = Callable[[sparse.csr_array, np.ndarray], np.ndarray]

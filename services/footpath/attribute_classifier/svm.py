@@ -18,7 +18,7 @@ from footpath.attribute_classifier.sensors import (
     weigh,
 )
 from footpath.shared.errors import InputError
-from footpath.shared.venue import Weighting
+from footpath.shared.schemas.settings import Weighting
 
 MAX_PEOPLE = 5000
 _EXACT_PEOPLE, _FOLDS = 200, 10

@@ -7,13 +7,13 @@ from footpath.attribute_classifier.breakdowns import breakdown, groups_of
 from footpath.attribute_classifier.features import Visitors, stays_by_place
 from footpath.attribute_classifier.scoring import probabilities
 from footpath.attribute_classifier.training import compare_methods, train_attributes
-from footpath.shared.array_trees import flattened, nested
-from footpath.shared.histories import pack
-from footpath.shared.labels import in_bands
-from footpath.shared.samples import read_customers, read_training_sample
-from footpath.shared.stays import STATED, attribute_names
-from footpath.shared.venue import PATH_METHODS
-from footpath.shared.work import LeasedTask, Output, Work
+from footpath.shared.domain.histories import pack
+from footpath.shared.domain.labels import in_bands
+from footpath.shared.domain.stays import STATED, attribute_names
+from footpath.shared.schemas.settings import PATH_METHODS
+from footpath.shared.storage.array_trees import flattened, nested
+from footpath.shared.tasks.samples import read_customers, read_training_sample
+from footpath.shared.tasks.work import LeasedTask, Output, Work
 
 _ADDED_SINCE = {"values": [], "reason": "no job has run since this attribute was added"}
 # Folds and blocks run on threads of their own, and this keeps sums the same on every machine.

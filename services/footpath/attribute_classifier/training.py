@@ -16,12 +16,12 @@ from footpath.attribute_classifier.features import Space, Visitors, fit_space, s
 from footpath.attribute_classifier.linear import Model
 from footpath.attribute_classifier.sensors import quick_answers, sensor_curve
 from footpath.attribute_classifier.svm import fit_svm, leave_one_out, svm_answers, svm_scores
-from footpath.shared.labels import Labels, cross_validate, labels_of
-from footpath.shared.messages import AnalysisSpec
-from footpath.shared.samples import Sample
-from footpath.shared.stays import attribute_names
+from footpath.shared.domain.labels import Labels, cross_validate, labels_of
+from footpath.shared.domain.stays import attribute_names
+from footpath.shared.schemas.settings import ModelMethod
+from footpath.shared.schemas.tasks import AnalysisSpec
+from footpath.shared.tasks.samples import Sample
 from footpath.shared.threads import map_threads, thread_count
-from footpath.shared.venue import ModelMethod
 
 NO_BETTER = "the model does not beat guessing"
 _SCORES = ("auc", "auc_interval", "accuracy", "baseline_accuracy")

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from footpath.shared.services import SERVICES
+from footpath.shared.tasks.services import SERVICES
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -142,10 +142,10 @@ def keys() -> None:
 @click.option("--label", help="A reminder of who has it.")
 def create_key(**wanted: Any) -> None:
     """Print a new key. It cannot be shown again."""
-    from footpath.gateway.keys import create_key
-    from footpath.shared.database import open_database
+    from footpath.gateway.access.keys import create_key
     from footpath.shared.errors import validated
-    from footpath.shared.schemas import KeyRequest
+    from footpath.shared.schemas.api import KeyRequest
+    from footpath.shared.storage.database import open_database
 
     click.echo(create_key(open_database(), validated(KeyRequest, wanted)).key)
 
@@ -153,8 +153,8 @@ def create_key(**wanted: Any) -> None:
 @keys.command("list")
 def list_keys() -> None:
     """List the keys: id, scope, venue, date and label."""
-    from footpath.gateway.keys import list_keys
-    from footpath.shared.database import open_database
+    from footpath.gateway.access.keys import list_keys
+    from footpath.shared.storage.database import open_database
 
     for key in list_keys(open_database()):
         made = f"{key.created_at:%Y-%m-%d}"
@@ -167,8 +167,8 @@ def list_keys() -> None:
 @click.argument("key_id")
 def revoke_key(key_id: str) -> None:
     """Revoke the key with this id."""
-    from footpath.gateway.keys import revoke_key
-    from footpath.shared.database import open_database
+    from footpath.gateway.access.keys import revoke_key
+    from footpath.shared.storage.database import open_database
 
     revoke_key(open_database(), key_id)
 

@@ -35,9 +35,9 @@ def _prepare(name: str) -> None:
         os.environ.setdefault("POLARS_MAX_THREADS", threads)
     if SUPERVISED in os.environ:
         threading.Thread(target=_end_with_parent, daemon=True).start()
-    from footpath.shared.celery_app import prepare_queues
     from footpath.shared.logs import configure_logs
     from footpath.shared.runtime import get_runtime
+    from footpath.shared.tasks.celery_app import prepare_queues
 
     runtime = get_runtime()
     configure_logs(runtime.settings, name)
@@ -95,8 +95,8 @@ def run_worker(service: str) -> None:
     _prepare(service)
     from celery import signals
 
-    from footpath.shared.presence import REPORT_SECONDS, report_presence
     from footpath.shared.runtime import get_runtime
+    from footpath.shared.tasks.presence import REPORT_SECONDS, report_presence
 
     importlib.import_module(f"footpath.{service.replace('-', '_')}.tasks")
     # With a receiver on this signal, Celery leaves logging alone.

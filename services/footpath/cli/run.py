@@ -16,8 +16,8 @@ from footpath.cli.stack import private_stack
 from footpath.cli.summary import summarise
 from footpath.client import ApiError, Client, VenueClient
 from footpath.shared.errors import FootpathError, InputError, validated
-from footpath.shared.schemas import Job, ResultFile, Upload, VenueRef
-from footpath.shared.venue import VenueSettings, read_toml
+from footpath.shared.schemas.api import Job, ResultFile, Upload, VenueRef
+from footpath.shared.schemas.settings import VenueSettings, read_toml
 from footpath.shared.wording import counted
 
 _LOG_SUFFIXES = ".csv .tsv .txt .log .parquet .json .jsonl .ndjson .xlsx .pcap .pcapng .cap .gz"

@@ -59,8 +59,8 @@ def _url(listener: socket.socket) -> str:
 
 def _check(settings: Settings) -> None:
     """Meet here, once, any fault that would stop every child."""
-    from footpath.shared.celery_app import prepare_queues
     from footpath.shared.runtime import Runtime
+    from footpath.shared.tasks.celery_app import prepare_queues
 
     prepare_queues(Runtime(settings).celery, settings)
 
@@ -106,10 +106,10 @@ def private_stack() -> Iterator[tuple[str, str]]:
 
 
 def _admin_key(settings: Settings) -> str:
-    from footpath.gateway.keys import create_key
-    from footpath.shared.celery_app import check_broker, create_celery
-    from footpath.shared.database import open_database
-    from footpath.shared.schemas import KeyRequest
+    from footpath.gateway.access.keys import create_key
+    from footpath.shared.schemas.api import KeyRequest
+    from footpath.shared.storage.database import open_database
+    from footpath.shared.tasks.celery_app import check_broker, create_celery
 
     if settings.broker_url:
         check_broker(create_celery(settings))

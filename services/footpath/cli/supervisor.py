@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from footpath.cli.processes import SUPERVISED
-from footpath.shared.services import SERVICES
+from footpath.shared.tasks.services import SERVICES
 
 _CHECK_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 30

@@ -9,9 +9,8 @@ from urllib.parse import quote
 
 import httpx
 
-from footpath.shared.audiences import Audience
 from footpath.shared.errors import DiskFullError, FootpathError, UnavailableError
-from footpath.shared.schemas import (
+from footpath.shared.schemas.api import (
     Batch,
     Changes,
     Customer,
@@ -22,6 +21,7 @@ from footpath.shared.schemas import (
     Upload,
     Venue,
 )
+from footpath.shared.schemas.audiences import Audience
 
 File = str | Path | bytes
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")

@@ -6,23 +6,21 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from footpath.gateway.openapi import DESCRIPTION, complete_description
-from footpath.gateway.pages import routes as pages
-from footpath.gateway.pipeline.coordinator import Coordinator
-from footpath.gateway.problems import handle_errors
-from footpath.gateway.routes import (
-    audiences,
-    feeds,
-    health,
-    jobs,
-    keys,
-    metrics,
-    predictions,
-    privacy,
-    results,
-    uploads,
-    venues,
-)
+from footpath.gateway.access import routes as keys
+from footpath.gateway.analysis import routes as jobs
+from footpath.gateway.audiences import routes as audiences
+from footpath.gateway.configuration import routes as venues
+from footpath.gateway.dashboard import routes as pages
+from footpath.gateway.figures import routes as results
+from footpath.gateway.jobs.coordinator import Coordinator
+from footpath.gateway.monitoring import health_routes as health
+from footpath.gateway.monitoring import metrics_routes as metrics
+from footpath.gateway.predictions import routes as predictions
+from footpath.gateway.privacy import routes as privacy
+from footpath.gateway.sightings import feed_routes as feeds
+from footpath.gateway.sightings import routes as uploads
+from footpath.gateway.web.openapi import DESCRIPTION, complete_description
+from footpath.gateway.web.problems import handle_errors
 from footpath.shared.runtime import get_runtime
 
 

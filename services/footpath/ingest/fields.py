@@ -5,7 +5,7 @@ import polars as pl
 from footpath.shared.reading.cells import tidy
 from footpath.shared.reading.header import DEVICE_NAMES, SENSOR_NAMES, Fields
 from footpath.shared.reading.later_headers import blank_later_headers
-from footpath.shared.venue import Columns
+from footpath.shared.schemas.settings import Columns
 
 _NAMES = {
     "device": DEVICE_NAMES,

@@ -9,11 +9,11 @@ from footpath.ingest import captures, text_files
 from footpath.ingest.fields import name_fields
 from footpath.ingest.times import find_order, has_open_order
 from footpath.shared.errors import InputError
-from footpath.shared.feeds import Sighting, read_payload, vendor_of
 from footpath.shared.reading import json_tables, typed_tables
 from footpath.shared.reading.containers import Kind
+from footpath.shared.reading.feeds import Sighting, read_payload, vendor_of
 from footpath.shared.reading.header import Fields
-from footpath.shared.venue import DateOrder
+from footpath.shared.schemas.settings import DateOrder
 
 MAX_PARQUET_ROWS = 2_000_000_000
 _PAYLOAD_TYPES = (

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 
 from footpath.ingest.times import read_times
+from footpath.shared.domain.identifiers import has_local_bit
+from footpath.shared.domain.places import MAX_SENSORS
+from footpath.shared.domain.pseudonyms import Pseudonyms
+from footpath.shared.domain.sightings import MAX_ID_LENGTH, SCHEMA, signal_counts
+from footpath.shared.domain.stays import DAY_US, SECOND_US
 from footpath.shared.errors import InputError, TooLargeError
-from footpath.shared.identifiers import has_local_bit
-from footpath.shared.messages import MAX_EXAMPLES, IngestSummary
-from footpath.shared.places import MAX_SENSORS
-from footpath.shared.pseudonyms import Pseudonyms
 from footpath.shared.reading.cells import (
     ROUNDED_CAUSE,
     ROUNDED_NUMBER,
@@ -20,10 +21,9 @@ from footpath.shared.reading.cells import (
     tidy,
     without_placeholders,
 )
-from footpath.shared.schemas import BadRow
-from footpath.shared.sightings import MAX_ID_LENGTH, SCHEMA, signal_counts
-from footpath.shared.stays import DAY_US, SECOND_US
-from footpath.shared.venue import DateOrder
+from footpath.shared.schemas.api import BadRow
+from footpath.shared.schemas.settings import DateOrder
+from footpath.shared.schemas.tasks import MAX_EXAMPLES, IngestSummary
 from footpath.shared.wording import ADD_TO_SETTINGS
 
 MAX_INTERVAL_DAYS = 366

@@ -9,11 +9,11 @@ from footpath.ingest import text_files
 from footpath.ingest.fields import sighting_fields
 from footpath.ingest.files import read_cells, read_parquet_cells, settle_date_order
 from footpath.ingest.rows import clean
-from footpath.shared.messages import IngestOutput, IngestRequest, IngestSummary
+from footpath.shared.domain.sightings import MAX_UPLOAD_BYTES, write_part
 from footpath.shared.reading.containers import kind_of, unpacked
-from footpath.shared.sightings import MAX_UPLOAD_BYTES, write_part
-from footpath.shared.venue import DateOrder
-from footpath.shared.work import LeasedTask, Output, Work
+from footpath.shared.schemas.settings import DateOrder
+from footpath.shared.schemas.tasks import IngestOutput, IngestRequest, IngestSummary
+from footpath.shared.tasks.work import LeasedTask, Output, Work
 
 _GLANCE_BYTES = 1 << 16
 

@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from footpath.shared.domain.sightings import FIRST_SECOND, LAST_SECOND
+from footpath.shared.domain.stays import MINUTE_US, SECOND_US
 from footpath.shared.errors import InputError
 from footpath.shared.reading.cells import ROUNDED_NUMBER, numbers
-from footpath.shared.sightings import FIRST_SECOND, LAST_SECOND
-from footpath.shared.stays import MINUTE_US, SECOND_US
-from footpath.shared.venue import DateOrder
+from footpath.shared.schemas.settings import DateOrder
 from footpath.shared.wording import ADD_TO_SETTINGS
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"

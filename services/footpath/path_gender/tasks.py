@@ -14,12 +14,12 @@ from footpath.path_gender.venue_paths import (
     typical_paths,
     visit_paths,
 )
-from footpath.shared.array_trees import flattened
-from footpath.shared.labels import labels_of
-from footpath.shared.samples import read_customers, read_sample, read_training_sample
-from footpath.shared.stays import attribute_names
-from footpath.shared.venue import PATH_METHODS
-from footpath.shared.work import LeasedTask, Output, Work
+from footpath.shared.domain.labels import labels_of
+from footpath.shared.domain.stays import attribute_names
+from footpath.shared.schemas.settings import PATH_METHODS
+from footpath.shared.storage.array_trees import flattened
+from footpath.shared.tasks.samples import read_customers, read_sample, read_training_sample
+from footpath.shared.tasks.work import LeasedTask, Output, Work
 
 _LANDMARKS = 48
 _CLUSTERED_VISITORS = 100_000

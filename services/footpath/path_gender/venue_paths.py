@@ -12,10 +12,10 @@ from footpath.path_gender.classifiers import (
     PathEstimator,
 )
 from footpath.path_gender.medoids import FuzzyCMedoids
-from footpath.shared.labels import Labels, cross_validate
-from footpath.shared.messages import AnalysisSpec
-from footpath.shared.samples import Sample
-from footpath.shared.stays import visits_of
+from footpath.shared.domain.labels import Labels, cross_validate
+from footpath.shared.domain.stays import visits_of
+from footpath.shared.schemas.tasks import AnalysisSpec
+from footpath.shared.tasks.samples import Sample
 
 # Longer paths are cut here. They say little more, and distances grow with the square.
 _STEPS = 64

@@ -7,7 +7,7 @@ that threads can share the work. Long outputs come from numpy, which asks for hu
 import numpy as np
 from numba import njit
 
-from footpath.shared.stays import DAY_US, HOUR_US, SECOND_US
+from footpath.shared.domain.stays import DAY_US, HOUR_US, SECOND_US
 
 _FLOOR_DBM = -88.0
 _MOVE_DB = 44.0

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from footpath.shared.sightings import ENTER, EXIT
-from footpath.shared.stays import DAY_US, QUARTER_US
+from footpath.shared.domain.sightings import ENTER, EXIT
+from footpath.shared.domain.stays import DAY_US, QUARTER_US
 
 
 def to_instants(wall_clock_us: pl.Series, zone: str) -> tuple[pl.Series, int]:

@@ -6,8 +6,7 @@ A row is `figure`, the keys `a` and `b`, and a `count`.
 import numpy as np
 import polars as pl
 
-from footpath.shared.messages import AnalysisSpec
-from footpath.shared.stays import (
+from footpath.shared.domain.stays import (
     DAY_US,
     HOUR_US,
     MINUTE_US,
@@ -18,6 +17,7 @@ from footpath.shared.stays import (
     starts_run,
     wall_clock_us,
 )
+from footpath.shared.schemas.tasks import AnalysisSpec
 
 _MANY_VISITS = 10
 

@@ -8,15 +8,15 @@ import polars as pl
 from footpath.sessionizer._kernels import renumber
 from footpath.sessionizer.clock import to_instants
 from footpath.sessionizer.stays import as_array, find_stays, number_values, signal_dbm
+from footpath.shared.domain.identifiers import canonical
+from footpath.shared.domain.places import Places
+from footpath.shared.domain.sightings import check_readable, signal_counts
+from footpath.shared.domain.stays import SECOND_US
 from footpath.shared.errors import InputError, validated
-from footpath.shared.identifiers import canonical
-from footpath.shared.messages import IngestSummary
-from footpath.shared.places import Places
 from footpath.shared.reading.cells import as_written
-from footpath.shared.sightings import check_readable, signal_counts
-from footpath.shared.stays import SECOND_US
+from footpath.shared.schemas.settings import VenueSettings
+from footpath.shared.schemas.tasks import IngestSummary
 from footpath.shared.threads import map_threads
-from footpath.shared.venue import VenueSettings
 
 # As seconds this is the year 5138; as milliseconds, 1973.
 _FIRST_MILLISECOND = 10**11

@@ -4,8 +4,8 @@ import polars as pl
 
 from footpath.sessionizer.stays import without_overlaps
 from footpath.sessionizer.visitors import Sessions
-from footpath.shared.histories import unpack
-from footpath.shared.venue import VenueSettings
+from footpath.shared.domain.histories import unpack
+from footpath.shared.schemas.settings import VenueSettings
 
 
 def with_history(

@@ -5,8 +5,8 @@ import polars as pl
 
 from footpath.sessionizer import _kernels
 from footpath.sessionizer.stays import as_array, in_time_order
-from footpath.shared.stays import DAY_US, HOUR_US, MINUTE_US, wall_clock_us
-from footpath.shared.venue import VenueSettings, minute_range
+from footpath.shared.domain.stays import DAY_US, HOUR_US, MINUTE_US, wall_clock_us
+from footpath.shared.schemas.settings import VenueSettings, minute_range
 
 _STAFF_DAY_US, _STAFF_DAYS = 6 * HOUR_US, 3
 _PASSING_US = 30 * MINUTE_US

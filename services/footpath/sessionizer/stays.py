@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from footpath.sessionizer import _kernels
-from footpath.shared.sightings import is_known_signal
-from footpath.shared.stays import MINUTE_US, SECOND_US, merge_runs, starts_run
+from footpath.shared.domain.sightings import is_known_signal
+from footpath.shared.domain.stays import MINUTE_US, SECOND_US, merge_runs, starts_run
+from footpath.shared.schemas.settings import RssiScale, VenueSettings
 from footpath.shared.threads import map_threads, thread_count
-from footpath.shared.venue import RssiScale, VenueSettings
 
 _STAYS = pl.Schema(dict.fromkeys(("row", "place", "start_us", "end_us"), pl.Int64()))
 _ROWS_A_THREAD = 50_000

@@ -4,10 +4,10 @@ from celery import shared_task
 from footpath.sessionizer.figures import tally_figures
 from footpath.sessionizer.fresh import with_history
 from footpath.sessionizer.visitors import find_sessions, for_later_stages
-from footpath.shared.sightings import in_shard, read_sightings, read_stays, write_stays
-from footpath.shared.stays import PUBLISHED_STAYS
-from footpath.shared.tables import parts
-from footpath.shared.work import LeasedTask, Output, Work
+from footpath.shared.domain.sightings import in_shard, read_sightings, read_stays, write_stays
+from footpath.shared.domain.stays import PUBLISHED_STAYS
+from footpath.shared.storage.tables import parts
+from footpath.shared.tasks.work import LeasedTask, Output, Work
 
 
 def _sightings(work: Work, wanted: pl.Expr) -> pl.DataFrame:

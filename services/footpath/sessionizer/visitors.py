@@ -9,12 +9,12 @@ import polars as pl
 from footpath.sessionizer.clock import pair_triggers, resolve_times
 from footpath.sessionizer.rules import apply_rules
 from footpath.sessionizer.stays import find_stays, number_values, signal_dbm
-from footpath.shared.draws import draws_for
-from footpath.shared.messages import AnalysisSpec
-from footpath.shared.places import Places, sensor_keys
-from footpath.shared.pseudonyms import as_text
-from footpath.shared.stays import DAY_US, STATED, number_visits, wall_clock_us, with_stays
-from footpath.shared.venue import VenueSettings
+from footpath.shared.domain.draws import draws_for
+from footpath.shared.domain.places import Places, sensor_keys
+from footpath.shared.domain.pseudonyms import as_text
+from footpath.shared.domain.stays import DAY_US, STATED, number_visits, wall_clock_us, with_stays
+from footpath.shared.schemas.settings import VenueSettings
+from footpath.shared.schemas.tasks import AnalysisSpec
 
 
 @dataclass
@@ -83,7 +83,7 @@ def _positions(values: pl.Series, distinct: pl.Series) -> pl.Series:
 def for_later_stages(
     visitors: pl.DataFrame, stays: pl.DataFrame, places: Places, settings: VenueSettings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The frames described in `footpath.shared.stays`. Sensitive places end here."""
+    """The frames described in `footpath.shared.domain.stays`. Sensitive places end here."""
     stays = number_visits(stays.filter(~places.is_sensitive[stays["place"].to_numpy()]), settings)
     row = stays["row"].to_numpy()
     visits, fingerprint = np.zeros(visitors.height, np.uint32), np.zeros(visitors.height, np.uint64)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from footpath.shared.stays import ranks_within
+from footpath.shared.domain.stays import ranks_within
 from footpath.simulator.mall import AGE_SHARES, CLOSES, GENDER_SHARES, OPENS, Mall
 
 # A stay is the time to walk in and pay, plus a log-normal time of browsing.

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from footpath.shared.stays import ranks_within
+from footpath.shared.domain.stays import ranks_within
 from footpath.simulator.mall import CLOSES, OPENS
 
 # stores away: (chance that the sensor there hears a probe, mean dBm)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array
 
+from footpath.shared.domain.stays import ranks_within
 from footpath.shared.errors import InputError
-from footpath.shared.stays import ranks_within
 
 
 @dataclass(frozen=True)

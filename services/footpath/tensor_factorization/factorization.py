@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from footpath.shared.errors import InputError
-from footpath.shared.venue import PatternMethod
+from footpath.shared.schemas.settings import PatternMethod
 from footpath.tensor_factorization import poisson
 from footpath.tensor_factorization.cells import Cells
 from footpath.tensor_factorization.fobos import fit_published

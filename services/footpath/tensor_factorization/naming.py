@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from footpath.shared.places import Places
+from footpath.shared.domain.places import Places
 
 # Patterns of two jobs are the same one if their shapes' cosine is over this.
 _SAME = 0.7

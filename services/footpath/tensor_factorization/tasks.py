@@ -1,9 +1,9 @@
 import numpy as np
 from celery import shared_task
 
-from footpath.shared.layout import JobFiles
-from footpath.shared.samples import read_customers, read_sample
-from footpath.shared.work import LeasedTask, Output, Work
+from footpath.shared.storage.layout import JobFiles
+from footpath.shared.tasks.samples import read_customers, read_sample
+from footpath.shared.tasks.work import LeasedTask, Output, Work
 from footpath.tensor_factorization.factorization import fit_mixes
 from footpath.tensor_factorization.tensor import hours_stayed
 from footpath.tensor_factorization.venue_patterns import Patterns, find_patterns

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from footpath.shared.messages import AnalysisSpec
-from footpath.shared.places import Places
+from footpath.shared.domain.places import Places
+from footpath.shared.schemas.tasks import AnalysisSpec
 from footpath.tensor_factorization.factorization import factorize
 from footpath.tensor_factorization.naming import describe, inherit, is_made_of, unused
 from footpath.tensor_factorization.poisson import normalised

@@ -4,19 +4,19 @@ from functools import cache, cached_property
 
 from celery import Celery
 
-from footpath.shared.celery_app import create_celery
-from footpath.shared.database import open_database
+from footpath.shared.domain.pseudonyms import Pseudonyms, load_secret
 from footpath.shared.errors import UnavailableError
-from footpath.shared.folder_store import FolderStore
-from footpath.shared.pseudonyms import Pseudonyms, load_secret
 from footpath.shared.settings import Settings, read_settings
-from footpath.shared.store import Store
+from footpath.shared.storage.database import open_database
+from footpath.shared.storage.folder_store import FolderStore
+from footpath.shared.storage.store import Store
+from footpath.shared.tasks.celery_app import create_celery
 
 
 def _open_store(settings: Settings) -> Store:
     if not settings.store_url:
         return FolderStore(settings.local("objects"))
-    from footpath.shared.s3_store import S3Store
+    from footpath.shared.storage.s3_store import S3Store
 
     store = S3Store(settings.store_url)
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from footpath.shared.errors import UnavailableError
-from footpath.shared.tables import metadata
+from footpath.shared.storage.tables import metadata
 
 # Alembic's usual name for this table may belong to another program.
 VERSION_TABLE = "footpath_version"

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from footpath.gateway.hidden_names import HIDDEN
-from footpath.gateway.people import stated_values
-from footpath.gateway.people_file import attribute_name
-from footpath.gateway.results.exports import answer_slices
-from footpath.gateway.results.published import Published
-from footpath.shared.audiences import AudienceRule, AudienceSize, Condition
-from footpath.shared.draws import draws_for
+from footpath.gateway.figures.exports import answer_slices
+from footpath.gateway.people.people_file import attribute_name
+from footpath.gateway.people.records import stated_values
+from footpath.gateway.predictions.published import Published
+from footpath.gateway.venues.hidden_names import HIDDEN
+from footpath.shared.domain.draws import draws_for
+from footpath.shared.domain.labels import in_bands
+from footpath.shared.domain.stays import DAY_US
 from footpath.shared.errors import InputError
-from footpath.shared.labels import in_bands
-from footpath.shared.stays import DAY_US
-from footpath.shared.tables import customers
+from footpath.shared.schemas.audiences import AudienceRule, AudienceSize, Condition
+from footpath.shared.storage.tables import customers
 
 
 def _spelled(wanted: Sequence[str], known: Sequence[str], what: str) -> list[str]:

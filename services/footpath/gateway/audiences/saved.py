@@ -9,15 +9,15 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.audiences.members import measure, members
-from footpath.gateway.results.exports import as_predictions
-from footpath.gateway.results.published import reading_results
-from footpath.gateway.results.spreadsheets import write_csv
-from footpath.gateway.venues import hidden_names, lock_venue
-from footpath.shared.audiences import Audience, AudienceRule, AudienceSize, SavedAudience
-from footpath.shared.database import Database, Row
+from footpath.gateway.figures.exports import as_predictions
+from footpath.gateway.predictions.published import reading_results
+from footpath.gateway.venues.records import hidden_names, lock_venue
+from footpath.gateway.web.spreadsheets import write_csv
 from footpath.shared.errors import NotFoundError
 from footpath.shared.runtime import Runtime
-from footpath.shared.tables import audiences
+from footpath.shared.schemas.audiences import Audience, AudienceRule, AudienceSize, SavedAudience
+from footpath.shared.storage.database import Database, Row
+from footpath.shared.storage.tables import audiences
 
 
 def salt_of(venue: Row, name: str) -> str:

@@ -10,13 +10,13 @@ import polars as pl
 
 from footpath.gateway.audiences.members import members
 from footpath.gateway.audiences.saved import find_audience, salt_of
-from footpath.gateway.results.published import Published, reading_results
-from footpath.shared.audiences import AudienceRule, Group, Uplift
-from footpath.shared.database import Row
+from footpath.gateway.predictions.published import Published, reading_results
+from footpath.shared.domain.labels import SMALLEST_GROUP
+from footpath.shared.domain.stays import DAY_US, SECOND_US
 from footpath.shared.errors import ConflictError
-from footpath.shared.labels import SMALLEST_GROUP
 from footpath.shared.runtime import Runtime
-from footpath.shared.stays import DAY_US, SECOND_US
+from footpath.shared.schemas.audiences import AudienceRule, Group, Uplift
+from footpath.shared.storage.database import Row
 
 _Z = 1.959964
 

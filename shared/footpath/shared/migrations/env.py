@@ -3,7 +3,7 @@
 from alembic import context
 
 from footpath.shared.schema_upgrade import VERSION_TABLE
-from footpath.shared.tables import metadata
+from footpath.shared.storage.tables import metadata
 
 connection = context.config.attributes["connection"]
 context.configure(

@@ -1,0 +1,1 @@
+"""Fitting and publishing models, and scoring customers with them between jobs."""

@@ -1,0 +1,1 @@
+"""Creating a venue, and changing its settings, places and people."""

@@ -1,0 +1,186 @@
+"""The report's charts, as data. static/charts.js draws each, and a table shows the same."""
+
+import datetime as dt
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+from footpath.gateway.dashboard.findings import WEEKDAYS, Facts
+
+# Charts show this many places or categories. Tables have the rest.
+_ROWS = 12
+_COLOURS = 7
+
+
+class Chart(TypedDict):
+    # columns and bars stack their series. A heat map has a row for each.
+    kind: Literal["columns", "bars", "lines", "heat"]
+    title: str
+    labels: Sequence[Any]
+    series: list[tuple[str, Sequence[float | None]]]
+    axis: str
+    percent: bool
+
+
+def _chart(
+    kind: Any,
+    title: str,
+    axis: str,
+    labels: Sequence[Any],
+    series: dict[str, Any],
+    percent: bool = False,
+) -> Chart:
+    return Chart(
+        kind=kind,
+        title=title,
+        labels=labels,
+        series=list(series.items()),
+        axis=axis,
+        percent=percent,
+    )
+
+
+def _busy_hours(by_hour: np.ndarray) -> list[int]:
+    used = np.flatnonzero(by_hour > 0.002 * by_hour.sum())
+    return list(range(used[0], used[-1] + 1))
+
+
+def _clock(hours: Sequence[int]) -> list[str]:
+    return [f"{hour}h" for hour in hours]
+
+
+def traffic(figures: Facts) -> list[Chart]:
+    days = {day["date"]: day for day in figures["by_day"]}
+    first, last = (dt.date.fromisoformat(date) for date in (min(days), max(days)))
+    span = (last - first).days + 1
+    dates = [str(first + dt.timedelta(n)) for n in range(span)] if span <= 1500 else list(days)
+    arrivals = np.array(figures["visits_by_weekday_and_hour"])
+    hours, lows = _busy_hours(arrivals.sum(axis=0)), figures["dwell"]["from_minutes"]
+    lengths = [f"{low}-{high}" for low, high in pairwise(lows)] + [f"{lows[-1]}+"]
+    by_day = {
+        kind.title(): [days.get(date, {}).get(kind, 0) for date in dates]
+        for kind in ("returning", "new")
+    }
+    by_weekday = {day[:3]: row[hours].tolist() for day, row in zip(WEEKDAYS, arrivals, strict=True)}
+    return [
+        _chart("columns", "Visitors by day", "Day", dates, by_day),
+        _chart("heat", "Arrivals by weekday and hour", "Hour", _clock(hours), by_weekday),
+        _chart(
+            "columns",
+            "How long visits last",
+            "Minutes",
+            lengths,
+            {"Visits": figures["dwell"]["visits"]},
+        ),
+        _chart(
+            "columns",
+            "How often people came",
+            "Visits",
+            [*map(str, range(1, 10)), "10+"],
+            {"Visitors": figures["visitors_by_visits"]},
+        ),
+    ]
+
+
+def places(figures: Facts) -> list[Chart]:
+    top = figures["places"][:_ROWS]
+    found = [
+        _chart(
+            "bars",
+            "Top places",
+            "Place",
+            [p["place"] for p in top],
+            {"Share of visitors": [p["share"] for p in top]},
+            True,
+        )
+    ]
+    moves = {
+        (flow["origin"], flow["destination"]): flow["moves"] for flow in figures["category_flows"]
+    }
+    if names := sorted(list(dict.fromkeys(name for pair in moves for name in pair))[:_ROWS]):
+        table = {origin: [moves.get((origin, to), 0) for to in names] for origin in names}
+        found.append(
+            _chart("heat", "Moves between categories, from row to column", "To", names, table)
+        )
+    return found
+
+
+def pattern(found: Facts, figures: Facts) -> Chart:
+    hours = _busy_hours(np.array([hour["visitors"] for hour in figures["by_hour"]]))
+    shares = np.array(found["hours"])[hours]
+    table = {
+        place: (weight * shares).round(4).tolist()
+        for place, weight in list(found["places"].items())[:8]
+    }
+    return _chart("heat", "Its time, by place and hour", "Hour", _clock(hours), table, True)
+
+
+def scores(facts: Facts) -> list[Chart]:
+    values, calibration, coverage = facts["values"][:_ROWS], facts["calibration"], facts["coverage"]
+    calibration = [point for point in calibration if point["count"] >= 10] or calibration
+    said = [point["said"] for point in calibration]
+    observed = {"Turned out true": [point["observed"] for point in calibration], "Ideal": said}
+    named = {
+        "Right": [p["precision"] for p in coverage],
+        "Given a value": [p["coverage"] for p in coverage],
+    }
+    confusion = {value: row[:_ROWS] for value, row in zip(values, facts["confusion"], strict=False)}
+    return [
+        _chart("lines", "Do its probabilities hold?", "Probability given", said, observed, True),
+        _chart(
+            "lines",
+            "Surer answers for fewer people",
+            "Least probability asked for",
+            [p["min_confidence"] for p in coverage],
+            named,
+            True,
+        ),
+        _chart("heat", "Stated (row) against predicted (column)", "Predicted", values, confusion),
+    ]
+
+
+def sensors(name: str, curve: Facts) -> Chart:
+    series = {"Best first": curve["best_first"], "In random order": curve["random"]}
+    return _chart(
+        "lines", f"F score for {name}", "Places switched on", curve["sensors"], series, True
+    )
+
+
+def mixes(facts: Facts) -> list[Chart]:
+    """As shares where most groups are shown whole, and otherwise as numbers of customers."""
+    found = []
+    for by in ("place", "hour", "pattern"):
+        groups = facts["mix"].get(by, {})
+        whole = {group: row for group, row in groups.items() if None not in row}
+        as_shares = 2 * len(whole) > len(groups)
+        groups = whole if as_shares else groups
+        if not groups:
+            continue
+        table = np.array([[n or 0 for n in row] for row in groups.values()], float)
+        names = list(groups)
+        rows = (
+            np.arange(len(names))
+            if by == "hour"
+            else np.argsort(-table.sum(axis=1), kind="stable")[:_ROWS]
+        )
+        table = table[rows] / (table[rows].sum(axis=1, keepdims=True) if as_shares else 1)
+        shown = np.sort(np.argsort(-table.sum(axis=0), kind="stable")[:_COLOURS])
+        series = {
+            facts["values"][k]: [n or None for n in table[:, k].round(3).tolist()] for k in shown
+        }
+        if table.shape[1] > _COLOURS:
+            series["(the rest)"] = np.delete(table, shown, axis=1).sum(axis=1).round(3).tolist()
+        labels = [names[row] + "h" * (by == "hour") for row in rows]
+        found.append(
+            _chart(
+                "columns" if by == "hour" else "bars",
+                f"Customers by {by}",
+                by.title(),
+                labels,
+                series,
+                as_shares,
+            )
+        )
+    return found

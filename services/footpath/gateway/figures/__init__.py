@@ -1,0 +1,1 @@
+"""Serving the report, its figures and the result files."""

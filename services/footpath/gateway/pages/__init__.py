@@ -1,1 +1,0 @@
-"""What people see: the report and the dashboard."""

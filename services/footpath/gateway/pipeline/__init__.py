@@ -1,1 +1,0 @@
-"""Driving jobs through the services, step by step."""

@@ -1,0 +1,1 @@
+"""Storing customers' predictions, and serving them."""

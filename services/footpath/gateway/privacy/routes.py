@@ -1,0 +1,77 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from footpath.gateway.access import audit
+from footpath.gateway.access.guard import TheCaller, TheVenue, guarded_router
+from footpath.gateway.privacy import customer_export, erasure
+from footpath.gateway.upkeep.sweep import VENUE_DELETED
+from footpath.gateway.venues.records import find_venue
+from footpath.gateway.web.paging import Before, Limit
+from footpath.shared.runtime import get_runtime
+from footpath.shared.schemas.api import AuditEntry, CustomerExport, CustomerRecord, OptOut
+from footpath.shared.schemas.settings import Name
+
+router = guarded_router("privacy", "/v1")
+# Browsers and many clients resolve an id such as `..` in a path before they send it.
+CustomerId = Annotated[Name, Query(alias="id", description="Any id, even `.` or `..`.")]
+
+
+@router.delete("/venues/{venue}/customers/{customer_id:text}", status_code=204)
+def erase_customer(venue: TheVenue, caller: TheCaller, customer_id: str) -> None:
+    """Erase a customer. Their devices and their rows in people files are skipped from now on."""
+    who = erasure.erase(get_runtime(), venue, customer_id=customer_id)
+    audit.record(get_runtime().database, caller, venue, "erase customer", who)
+
+
+@router.delete("/venues/{venue}/customers", status_code=204)
+def erase_customer_by_query(
+    venue: TheVenue, caller: TheCaller, ids: Annotated[list[Name], Query(alias="id", max_length=1)]
+) -> None:
+    """Erase one customer, whose id is in the query."""
+    erase_customer(venue, caller, ids[0])
+
+
+@router.post("/venues/{venue}/opt-outs", status_code=204)
+def opt_out(venue: TheVenue, caller: TheCaller, wish: OptOut) -> None:
+    """Erase a device, and the customer who owns it, and ignore it from now on."""
+    who = erasure.erase(get_runtime(), venue, device=wish.device)
+    audit.record(get_runtime().database, caller, venue, "opt out", who)
+
+
+@router.get("/venues/{venue}/customer-exports/{customer_id:text}")
+def export_customer(venue: TheVenue, caller: TheCaller, customer_id: str) -> CustomerExport:
+    """All that is held on one customer."""
+    held = customer_export.export_customer(get_runtime(), venue, customer_id)
+    audit.record(get_runtime().database, caller, venue, "export customer", held.pseudonym)
+    return held
+
+
+@router.get("/venues/{venue}/customer-exports")
+def export_customer_by_query(
+    venue: TheVenue, caller: TheCaller, customer_id: CustomerId
+) -> CustomerExport:
+    """All that is held on one customer, whose id is in the query."""
+    return export_customer(venue, caller, customer_id)
+
+
+@router.get("/venues/{venue}/customer-records")
+def find_customer_record(venue: TheVenue, customer_id: CustomerId) -> CustomerRecord:
+    """Whether anything is held on a customer, even one who has no predictions."""
+    return customer_export.describe_record(get_runtime(), venue, customer_id)
+
+
+@router.delete("/venues/{venue}", status_code=204)
+def delete_venue(venue: TheVenue, caller: TheCaller) -> None:
+    """Delete a venue with all its data, and the keys bound to it."""
+    audit.record(get_runtime().database, caller, venue, VENUE_DELETED)
+    erasure.delete_venue(get_runtime(), venue)
+
+
+@router.get("/audit")
+def list_audit(caller: TheCaller, before: Before = None, limit: Limit = 100) -> list[AuditEntry]:
+    """Exports and erasures, newest first."""
+    database = get_runtime().database
+    return audit.list_entries(
+        database, find_venue(database, caller.venue) if caller.venue else None, before, limit
+    )

@@ -1,1 +1,0 @@
-"""The HTTP routes. Each parses a request and makes one call."""

@@ -1,0 +1,105 @@
+"""Vendors' live pushes: checked, pseudonymised and stored before they are acknowledged."""
+
+import hashlib
+import hmac
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from footpath.shared.domain.identifiers import has_local_bit
+from footpath.shared.errors import InputError, NotFoundError, UnauthorizedError
+from footpath.shared.reading.cells import without_placeholders
+from footpath.shared.reading.feeds import Sighting, read_payload
+from footpath.shared.reading.json_tables import parse_json
+from footpath.shared.runtime import Runtime
+from footpath.shared.schemas.api import FeedSettings, PushReceipt, Vendor
+from footpath.shared.storage.database import Database, Row, new_id
+from footpath.shared.storage.tables import feeds, pushes, venues
+
+MAX_PUSH_BYTES = 32 << 20
+# None stands for a sighting that cannot be read.
+Push = list[Sighting | None]
+
+
+def configure_feed(database: Database, venue: Row, vendor: Vendor, settings: FeedSettings) -> None:
+    insert = database.insert(feeds).values(
+        venue_id=venue.id, vendor=vendor, **settings.model_dump()
+    )
+    database.write(
+        insert.on_conflict_do_update(
+            index_elements=["venue_id", "vendor"], set_=settings.model_dump()
+        )
+    )
+
+
+def remove_feed(database: Database, venue: Row, vendor: Vendor) -> None:
+    if not database.write(feeds.delete().filter_by(venue_id=venue.id, vendor=vendor)):
+        raise NotFoundError(f"The venue has no {vendor} feed.")
+
+
+def find_feed(database: Database, venue: str, vendor: Vendor) -> Row:
+    """The same refusal whether or not the venue exists, since no key is needed here."""
+    query = feeds.select().filter_by(vendor=vendor).join(venues).where(venues.c.name == venue)
+    if feed := database.first(query):
+        return feed
+    raise UnauthorizedError("This feed is not set up. An admin gives it a secret with PUT.")
+
+
+def _is_genuine(feed: Row, body: bytes, payload: Any, headers: Mapping[str, str]) -> bool:
+    expected = feed.secret
+    if feed.vendor == "meraki":
+        given = payload.get("secret") if isinstance(payload, dict) else None
+    elif feed.vendor == "mist":
+        given = headers.get("x-mist-signature-v2", "").lower()
+        expected = hmac.new(feed.secret.encode(), body, hashlib.sha256).hexdigest()
+    else:
+        given = headers.get("authorization", "").removeprefix("Bearer ")
+    return isinstance(given, str) and hmac.compare_digest(
+        given.encode(errors="replace"), expected.encode()
+    )
+
+
+def check_push(feed: Row, body: bytes, headers: Mapping[str, str]) -> Any:
+    """The payload of a push that knows the feed's secret."""
+    payload = parse_json(body)
+    if payload is None and feed.vendor == "meraki":
+        raise InputError("The body is not JSON.")
+    if not _is_genuine(feed, body, payload, headers):
+        raise UnauthorizedError("The push does not carry this feed's secret or signature.")
+    return payload
+
+
+def read_push(feed: Row, payload: Any) -> Push:
+    return [
+        sighting
+        for one in (payload if isinstance(payload, list) else [payload])
+        for sighting in read_payload(feed.vendor, one, time.time())
+    ]
+
+
+def store_pushes(runtime: Runtime, feed: Row, batch: Sequence[Push]) -> list[PushReceipt]:
+    """Pseudonymise and store some pushes to one feed, in one write."""
+    readable = [(n, seen) for n, push in enumerate(batch) for seen in push if seen]
+    ids = pl.DataFrame(
+        [(n, seen.device) for n, seen in readable],
+        {"push": pl.Int64, "id": pl.String},
+        orient="row",
+    ).with_columns(without_placeholders(pl.col("id")))
+    devices = runtime.pseudonyms(feed.venue_id).devices(ids["id"])
+    local_bits = ids.select(has_local_bit(pl.col("id")).over("push")).to_series()
+    rows, stored = [], [0] * len(batch)
+    for (number, seen), device, local_bit in zip(readable, devices, local_bits, strict=True):
+        if device is not None:
+            is_random = seen.randomized or (local_bit and seen.may_be_wifi)
+            time_us = round(seen.time * 1e6)
+            rows.append((device, is_random, seen.sensor, time_us, seen.rssi, seen.trigger))
+            stored[number] += 1
+    if total := sum(map(len, batch)):
+        row = {"id": new_id(), "venue_id": feed.venue_id, "vendor": feed.vendor, "rows": rows}
+        runtime.database.write(pushes.insert().values(**row, unreadable=total - len(rows)))
+    return [
+        PushReceipt(sightings=count, unreadable=len(push) - count)
+        for push, count in zip(batch, stored, strict=True)
+    ]

@@ -1,0 +1,94 @@
+"""Accepting files of sightings. Each is read by an ingest job with the upload's id."""
+
+import time
+from collections.abc import AsyncIterator
+
+import sqlalchemy as sa
+from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
+
+from footpath.gateway.jobs.queue import NewTask, add_job, add_tasks, end_job
+from footpath.gateway.sightings.purges import record_purge, scrub
+from footpath.gateway.venues.records import lock_venue, settings_of
+from footpath.gateway.web.signals import wake
+from footpath.shared.errors import InputError, NotFoundError
+from footpath.shared.runtime import Runtime
+from footpath.shared.schemas.api import Upload
+from footpath.shared.schemas.tasks import IngestRequest
+from footpath.shared.storage.database import Database, Row, new_id
+from footpath.shared.storage.layout import JobFiles
+from footpath.shared.storage.tables import uploads
+from footpath.shared.tasks.presence import absent_services
+
+_WRITE_BYTES = 4 << 20
+
+
+async def accept_upload(
+    runtime: Runtime, venue: Row, chunks: AsyncIterator[bytes], filename: str, sensor: str | None
+) -> Upload:
+    files = JobFiles(venue.id, new_id())
+    async with contextmanager_in_threadpool(runtime.store.writer(files.raw)) as file:
+        waiting = bytearray()
+        async for chunk in chunks:
+            waiting += chunk
+            if len(waiting) >= _WRITE_BYTES:
+                await run_in_threadpool(file.write, waiting)
+                waiting.clear()
+        await run_in_threadpool(file.write, waiting)
+        if not file.tell():
+            raise InputError(f"{filename}: The file is empty.")
+    request = IngestRequest(filename=filename, sensor=sensor, columns=settings_of(venue).columns)
+    return await run_in_threadpool(_register, runtime, files, request)
+
+
+def _register(runtime: Runtime, files: JobFiles, request: IngestRequest) -> Upload:
+    row = {
+        "id": files.job_id,
+        "venue_id": files.venue_id,
+        "filename": request.filename,
+        "status": "ingesting",
+        "created_at": time.time(),
+    }
+    with runtime.database.transaction() as connection:
+        lock_venue(connection, files.venue_id)
+        # Another gateway that has just started may have taken the file for an abandoned one.
+        runtime.store.reader(files.raw).close()
+        connection.execute(uploads.insert().values(row))
+        add_job(connection, files.venue_id, "ingest", request.model_dump(), id=files.job_id)
+        add_tasks(connection, files.job_id, [NewTask("ingest.read")])
+    wake.set()
+    return Upload.model_validate(row)
+
+
+def _describe(database: Database, row: Row) -> Upload:
+    lacks_worker = row.status == "ingesting" and "ingest" in absent_services(database)
+    missing = ["ingest"] if lacks_worker else []
+    return Upload(**row._mapping, **row.summary or {}, missing_services=missing)
+
+
+def _of(venue: Row) -> sa.Select:
+    return uploads.select().where(uploads.c.venue_id == venue.id)
+
+
+def find_upload(database: Database, venue: Row, upload_id: str) -> Upload:
+    if row := database.first(_of(venue).where(uploads.c.id == upload_id)):
+        return _describe(database, row)
+    raise NotFoundError(f"There is no upload {upload_id!r}.")
+
+
+def list_uploads(database: Database, venue: Row, before: str | None, limit: int) -> list[Upload]:
+    query = _of(venue).where(*[uploads.c.id < before] if before else [])
+    return [
+        _describe(database, row)
+        for row in database.all(query.order_by(uploads.c.id.desc()).limit(limit))
+    ]
+
+
+def withdraw_upload(runtime: Runtime, venue: Row, upload_id: str) -> None:
+    find_upload(runtime.database, venue, upload_id)
+    with runtime.database.transaction() as connection:
+        lock_venue(connection, venue.id)
+        end_job(connection, upload_id, "cancelled")
+        connection.execute(uploads.update().filter_by(id=upload_id).values(status="withdrawn"))
+        record_purge(connection, venue.id, "upload", [upload_id])
+    runtime.store.delete_folder(JobFiles(venue.id, upload_id).work)
+    scrub(runtime, venue.id)

@@ -1,1 +1,0 @@
-"""Keeping the stored sightings few, clean and no older than they may be."""

@@ -1,0 +1,1 @@
+"""A venue's row, which every other feature locks and reads."""

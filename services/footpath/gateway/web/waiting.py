@@ -1,0 +1,62 @@
+"""Holding back a reply until a job has ended: for `Prefer: wait`, and for withheld results."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeVar
+
+from fastapi import Header
+from fastapi.concurrency import run_in_threadpool
+
+from footpath.gateway.web.signals import ended
+from footpath.shared.errors import WithheldError
+from footpath.shared.runtime import get_runtime
+
+Found = TypeVar("Found")
+MAX_WAIT_SECONDS = 10
+Prefer = Annotated[
+    str, Header(description=f"`wait=N` waits for the end, for N seconds or {MAX_WAIT_SECONDS}.")
+]
+# Another gateway may end the job, and this one is not told.
+_RECHECK_SECONDS = 0.5
+_RETRIES_FOR_REPLACED_OBJECTS = 3
+
+
+async def once_over(
+    prefer: str, find: Callable[[], Found], is_over: Callable[[Found], bool]
+) -> Found:
+    asked = re.search(r"\bwait=([0-9]{1,9})", prefer)
+    deadline = time.monotonic() + min(int(asked[1]) if asked else 0, MAX_WAIT_SECONDS)
+    while True:
+        before, found = ended.count, await run_in_threadpool(find)
+        if is_over(found):
+            return found
+        get_runtime().database.check_room()
+        if time.monotonic() >= deadline:
+            return found
+        await _until_a_job_ends(before, deadline - time.monotonic())
+
+
+async def once_servable(attempt: Callable[[], Awaitable[Found]]) -> Found:
+    """Try a request again if new results are about to replace, or just replaced, those it read."""
+    missing_objects = 0
+    while True:
+        before = ended.count
+        try:
+            return await attempt()
+        except WithheldError as error:
+            if time.time() >= error.wait_until:
+                raise
+            await _until_a_job_ends(before, error.wait_until - time.time())
+        except FileNotFoundError:
+            missing_objects += 1
+            if missing_objects > _RETRIES_FOR_REPLACED_OBJECTS:
+                raise
+
+
+async def _until_a_job_ends(ended_before: int, seconds: float) -> None:
+    recheck_at = time.monotonic() + min(seconds, _RECHECK_SECONDS)
+    await asyncio.sleep(0.02)
+    while ended.count == ended_before and time.monotonic() < recheck_at:
+        await asyncio.sleep(0.01)

@@ -1,0 +1,119 @@
+"""What can be learned from an attribute's stated values, and the folds that judge it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from footpath.shared.domain.stays import DECLINED, STATED
+from footpath.shared.threads import map_threads
+
+FOLDS = 5
+LEAST_LABELS = 10
+MAX_VALUES = 50
+SMALLEST_GROUP = 11
+_BANDS = 4
+# Folds stop being run once this many people have been held out.
+_ENOUGH_HELD_OUT = 5000
+Model = TypeVar("Model")
+
+
+@dataclass
+class Labels:
+    values: list[str]
+    # For each labelled customer: their row, their value's position, and their half of a fold.
+    rows: np.ndarray
+    y: np.ndarray
+    half: np.ndarray
+    # How many values are too rare to learn. Naming one could point to the person who stated it.
+    rare_values: int
+    # For numbers: each band's name, and its lowest number.
+    bands: dict[str, float] | None
+    # Why there can be no model.
+    reason: str | None
+
+
+def _numbers(stated: pl.Series) -> pl.Series:
+    number = stated.str.replace(",", ".").cast(pl.Float64, strict=False)
+    return number.set(~number.is_finite().fill_null(False), None)
+
+
+def _bands(stated: pl.Series) -> dict[str, float] | None:
+    numbers = _numbers(stated).drop_nulls().sort().to_numpy()
+    if len(numbers) < 0.9 * len(stated) or len(np.unique(numbers)) <= 12:
+        return None
+    count = int(np.clip(len(numbers) // (2 * LEAST_LABELS), 2, _BANDS))
+    lows = np.unique(numbers[np.arange(count) * len(numbers) // count])
+    if len(lows) == 1:
+        lows = np.unique(numbers)[:2]
+    step = (numbers == numbers.round()).all()
+    names = [f"{low:.10g}-{high - step:.10g}" for low, high in pairwise(lows)]
+    return dict(zip([*names, f"{lows[-1]:.10g}+"], lows.tolist(), strict=True))
+
+
+def in_bands(stated: pl.Series, bands: dict[str, float] | None) -> pl.Series:
+    """Numbers as the names of their bands. All else stays as it is."""
+    if not bands:
+        return stated
+    numbers = _numbers(stated)
+    band = np.searchsorted(list(bands.values())[1:], numbers.fill_null(0).to_numpy(), "right")
+    return pl.Series(list(bands)).gather(band).zip_with(numbers.is_not_null(), stated)
+
+
+def labels_of(visitors: pl.DataFrame, attribute: str) -> Labels:
+    """`visitors` all have a stay."""
+    known = visitors.select("lot", value=STATED + attribute).with_row_index("row")
+    known = known.filter(pl.col("value") != DECLINED)
+    bands = _bands(known["value"])
+    known = known.with_columns(value=in_bands(known["value"], bands))
+    counts = known["value"].value_counts().sort("count", "value", descending=[True, False])
+    common = counts.filter(pl.col("count") >= LEAST_LABELS)["value"].head(MAX_VALUES).to_list()
+    values = sorted(common, key=lambda value: ((bands or {}).get(value, np.inf), value.casefold()))
+    known = known.filter(pl.col("value").is_in(values))
+    y = known["value"].cast(pl.Enum(values)).to_physical().to_numpy().astype(np.int64)
+    reason = None
+    if len(values) < 2:
+        has = f"only {values[0]!r} has that many" if values else "none has that many"
+        reason = (
+            f"a model needs two values with {LEAST_LABELS} labels each "
+            f"among the customers who were seen, and {has}"
+        )
+    half = (known["lot"] % (2 * FOLDS)).to_numpy().astype(np.int64)
+    rare_values = counts.height - len(common)
+    return Labels(values, known["row"].to_numpy(), y, half, rare_values, bands, reason)
+
+
+def cross_validate(
+    y: np.ndarray,
+    half: np.ndarray,
+    fit: Callable[[np.ndarray, np.ndarray], Model],
+    score: Callable[[Model, np.ndarray], np.ndarray],
+) -> tuple[Model, np.ndarray]:
+    """The model of all labels, and held-out scores (row, class, member), NaN where not needed.
+
+    `fit` is given rows and their classes, numbered from 0 without gaps.
+    """
+    fold, classes = half % FOLDS, y.max() + 1
+    held_before = np.r_[0, np.bincount(fold, minlength=FOLDS).cumsum()]
+    folds = [k for k in np.unique(fold).tolist() if held_before[k] < _ENOUGH_HELD_OUT]
+
+    def run(k: int) -> tuple[Model | None, np.ndarray, np.ndarray | None]:
+        rows, out = np.flatnonzero(fold != k), np.flatnonzero(fold == k)
+        present, labels = np.unique(y[rows], return_inverse=True)
+        if len(present) < 2:
+            return None, present, None
+        model = fit(rows, labels)
+        return model, present, score(model, out if len(out) else rows[:1])
+
+    (whole, _, sample), *found = map_threads(run, [-1, *folds])
+    assert whole is not None and sample is not None, "two classes are needed"
+    scores = np.full((len(y), classes, sample.shape[2]), np.nan)
+    for k, (_, present, own) in zip(folds, found, strict=True):
+        # A class that the fold's model never saw is its least likely.
+        scores[fold == k] = 0 if own is None else own.min(axis=1, keepdims=True) - 3
+        if own is not None:
+            scores[np.ix_(fold == k, present)] = own
+    return whole, scores

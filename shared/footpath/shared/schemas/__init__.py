@@ -1,0 +1,1 @@
+"""The pydantic models of everything that crosses a boundary between processes."""
