@@ -114,7 +114,7 @@ def changing(deployment, venue, mall):
 
     def score_fresh():
         uploads.append(venue.wait_until_read(venue.upload(csv(later))))
-        settle(deployment)
+        settle(venue)
 
     return {
         "1,000 new sightings, scored": score_fresh,

@@ -53,7 +53,7 @@ def crowd(deployment, customers):
     costs = []
     for day in range(1, 5):
         venue.wait_until_read(venue.upload(sightings(rng, rng.integers(0, customers, 1000), day)))
-        settle(deployment)
+        settle(venue)
         job = deployment.database.first(
             jobs.select().filter_by(kind="refresh", status="succeeded").order_by(jobs.c.id.desc())
         )

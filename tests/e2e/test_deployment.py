@@ -98,7 +98,10 @@ def test_fresh_scores_audiences_and_erasure_work_on_shared_servers(composed):
     assert len(venue.call("GET", "/jobs")) == 2
     assert venue.save_audience("all", {"places": ["A"]}).size == 1
     assert venue.call("GET")["sightings"] == 6
-    assert [type(item).__name__ for item in venue.changes().items] == ["Answer", "Deleted"]
+    assert [type(item).__name__ for item in venue.changes().items] == [
+        "CustomerPredictions",
+        "Deleted",
+    ]
 
 
 def test_a_large_job_does_not_starve_a_small_one(composed, mall):

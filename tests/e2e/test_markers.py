@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from footpath.gateway.access.sessions import COOKIE, open_session
-from footpath.shared.storage.tables import venues
+from footpath.gateway.venues.tables import venues
 from tests.support.deployment import Deployment
 from tests.support.servers import shared_settings
 from tests.support.stored import files_in, objects_of, tables_of
@@ -208,7 +208,8 @@ def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
     stop_waiting(deployment)
     assert venue.call("GET")["withheld"] == ["findings", "predictions"]
     assert search.in_answers(PLACE, CATEGORY, SENSOR) == set()
-    settle(deployment.start_workers())
+    deployment.start_workers()
+    settle(venue)
     assert search.in_answers(PLACE, CATEGORY, SENSOR) == set()
     analyse(venue)
     assert search.in_answers(PLACE, CATEGORY, SENSOR) == set()
@@ -231,7 +232,8 @@ def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
     assert venue.call("GET")["withheld"] == ["findings"]
     assert search.in_answers(ERASED, RARE) == {("/v1/venues/{venue}/predictions", ERASED)}
     assert follow(venue, copy, cursor)[1] == [{"customer_id": ERASED, "deleted": True}]
-    settle(deployment.start_workers())
+    deployment.start_workers()
+    settle(venue)
     assert search.in_answers(ERASED, RARE) == {("/v1/venues/{venue}/predictions", ERASED)}
     assert search.in_storage(RARE) == set()
     assert {name.rpartition("/")[2] for name in search.in_storage(ERASED)} <= {

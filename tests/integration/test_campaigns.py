@@ -37,7 +37,7 @@ def test_a_poller_ends_with_the_servers_state_through_uploads_jobs_and_erasures(
                 venue.erase(customer_id)
                 time.sleep(0.2)
             assert venue.client.wait(job).status == "succeeded"
-        settle(server)
+        settle(venue)
     finally:
         done.set()
         poller.join()
@@ -58,7 +58,7 @@ def test_only_changed_answers_are_sent_again_and_new_sightings_change_them_in_se
 
     for piece in mall.sightings.filter(last_day).iter_slices(3000):
         venue.upload(csv(piece))
-        settle(server)
+        settle(venue)
     changed = {item["customer_id"]: item for item in follow(venue, {}, cursor)[1]}
     came = mall.sightings.filter(last_day).join(mall.people, "device")["customer_id"]
     assert changed.keys() == set(came)
@@ -71,7 +71,7 @@ def test_a_newly_stated_value_is_served_without_a_job(server, venue):
     venue.upload(log_of(("a", "A", 0, 5)))
     analyse(venue)
     venue.patch_people(b"customer_id,gender\na/b c,male")
-    settle(server)
+    settle(venue)
     customer = venue.customer("a/b c")
     assert (customer.visits, customer.attributes["gender"].source) == (1, "stated")
 
@@ -81,10 +81,10 @@ def test_a_newly_enrolled_customer_gets_their_earlier_visits_without_a_job(serve
     venue.upload(log_of(("a", "A", 0, 5), ("b", "A", 0, 5), ("b", "A", 500, 505)))
     analyse(venue)
     venue.wait_until_read(venue.upload(log_of(("b", "A", 9000, 9005))))
-    settle(server)
+    settle(venue)
     for patch in (b"device,customer_id\nb,bea", b"customer_id,gender\nbea,female"):
         venue.patch_people(patch)
-        settle(server)
+        settle(venue)
         assert venue.customer("bea").visits == 3
 
 

@@ -8,7 +8,7 @@ import pytest
 from footpath.gateway.jobs import coordinator
 from footpath.gateway.sightings.parts import add_sightings
 from footpath.gateway.upkeep import chores
-from footpath.gateway.venues.records import create_venue, find_venue, stored_sightings, this
+from footpath.gateway.venues.records import create_venue, find_venue, stored_sightings, update_venue
 from footpath.shared.domain.sightings import write_part
 from footpath.shared.runtime import Runtime
 from footpath.shared.settings import Settings
@@ -45,7 +45,7 @@ def test_one_venues_fault_does_not_stop_anothers_retention(runtime, caplog):
         venue = find_venue(runtime.database, name)
         keys[name] = (part := write_part(runtime.store, venue.id, sightings)).key
         with runtime.database.transaction() as connection:
-            connection.execute(this(venue.id).values(settings={"retention_days": 1}))
+            connection.execute(update_venue(venue.id).values(settings={"retention_days": 1}))
             add_sightings(connection, venue.id, [part])
     runtime.store.put(keys["damaged"], b"not Parquet")
 

@@ -7,11 +7,12 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from footpath.gateway.migrations.upgrade import open_database
+from footpath.gateway.venues.tables import venues
 from footpath.shared.errors import FootpathError
-from footpath.shared.schema_upgrade import VERSION_TABLE
 from footpath.shared.settings import Settings
-from footpath.shared.storage.database import open_database
-from footpath.shared.storage.tables import metadata, venues
+from footpath.shared.storage.database import VERSION_TABLE
+from footpath.shared.storage.tables import metadata
 from tests.support.servers import free_port
 
 
@@ -50,7 +51,7 @@ def test_another_programs_alembic_version_is_left_alone(postgres, their_revision
 
 def test_the_users_search_path_keeps_our_tables_from_another_programs(postgres):
     url = postgres.new_database()
-    execute(url, "CREATE SCHEMA mall; CREATE TABLE public.customers (name text)")
+    execute(url, "CREATE SIGHTINGS mall; CREATE TABLE public.customers (name text)")
     with pytest.raises(FootpathError, match="table 'customers' is in the way"):
         open_database(Settings(database_url=url))
     for _ in range(2):

@@ -3,9 +3,11 @@ import time
 import pytest
 
 from footpath.client import ApiError
-from footpath.gateway.upkeep.chores import retry_owed
+from footpath.gateway.analysis.schedule import retry_privacy_reruns
+from footpath.gateway.predictions.tables import customers
 from footpath.gateway.upkeep.sweep import sweep
-from footpath.shared.storage.tables import customers, jobs, venues
+from footpath.gateway.venues.tables import venues
+from footpath.shared.storage.tables import jobs
 from tests.support.deployment import on_both_backends
 from tests.support.servers import wait_until
 from tests.support.stored import objects_of
@@ -34,7 +36,7 @@ def test_erasure_during_a_job_removes_everything_and_lasts(server, venue, mall):
     assert venue.put_people(csv(mall.people)).erased_rows_skipped == len(held["devices"])
     venue.upload(csv(own.select(mall.sightings.columns)))
     assert analyse(venue)["counts"]["left_out"]["erased_or_expired"] == 2 * own.height
-    settle(server)
+    settle(venue)
 
     stored = b"".join(objects_of(server, id_of(server, venue)).values())
     for trace in (
@@ -87,7 +89,7 @@ def test_a_place_marked_sensitive_later_is_hidden_at_once_and_then_forgotten(ser
     venue.configure({"timezone": None})
     local = venue.wait_until_read(venue.upload(b"device,sensor,time\na,A,2026-03-02 12:00"))
     venue.put_places(places + b"yes")
-    settle(server)
+    settle(venue)
     assert table(venue, "stays")["place"].to_list() == ["Shop"]
     assert table(venue, "visits")["path"].to_list() == ["Shops"]
     assert [stay["place"] for stay in venue.call("GET", "/customer-exports/a")["stays"]] == ["Shop"]
@@ -100,8 +102,8 @@ def test_a_place_marked_sensitive_later_is_hidden_at_once_and_then_forgotten(ser
 
     venue.call("DELETE", f"/uploads/{local.id}")
     server.database.write(jobs.update().filter_by(id=failed).values(finished_at=time.time() - 601))
-    retry_owed(server.runtime)
-    settle(server)
+    retry_privacy_reruns(server.runtime)
+    settle(venue)
     assert "Clinic" not in str(venue.call("GET", "/results/report.json"))
     assert venue.call("POST", "/audience-previews", json={"places": ["Clinic"]})["size"] == 0
 
@@ -233,7 +235,7 @@ def test_a_stranger_who_enrols_is_no_longer_served_under_their_pseudonym(server,
     analyse(venue)
     cursor, _ = follow(venue, copy := {})
     venue.patch_people(b"device,customer_id,gender\na,ann,prefer not to say")
-    settle(server)
+    settle(venue)
     follow(venue, copy, cursor)
     assert list(copy) == ["ann"]
     assert copy["ann"]["attributes"]["gender"]["value"] == "prefer not to say"

@@ -21,7 +21,7 @@ def test_empty_shards_and_strangers_fresh_scores(sharded):
     assert analyse(venue)["counts"]["visits"] == 1
     assert table(venue, "visits")["path"].to_list() == ["A > B"]
     venue.upload(log_of(("stranger", "A", 0, 3), ("b", "A", 500, 503), ("passer", "new", 0, 0)))
-    settle(sharded)
+    settle(venue)
     assert table(venue, "predictions")["visits"].to_list() == [2, 0, 1]
 
 

@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from footpath.client import ApiError
-from footpath.shared.storage.tables import parts, venues
+from footpath.gateway.sightings.tables import parts
+from footpath.gateway.venues.tables import venues
 from tests.support.servers import wait_until
 from tests.support.venues import (
     T0,

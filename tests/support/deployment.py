@@ -13,9 +13,9 @@ import httpx
 import pytest
 
 from footpath.client import Client
+from footpath.gateway.migrations.upgrade import open_database
 from footpath.shared.runtime import Runtime
 from footpath.shared.settings import Settings
-from footpath.shared.storage.database import open_database
 from footpath.shared.tasks.services import SERVICES
 from tests.support.servers import Process, free_port, wait_until
 
@@ -93,7 +93,7 @@ class Deployment:
         """The deployment's own database and store, for a test to look into."""
         variables = {name: value for name, value in self.settings.items() if name.isupper()}
         with mock.patch.dict(os.environ, variables):
-            return Runtime(self._own_settings())
+            return Runtime(self._own_settings(), self.database)
 
     @cached_property
     def database(self):

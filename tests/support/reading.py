@@ -6,21 +6,28 @@ from types import SimpleNamespace
 import polars as pl
 
 from footpath.gateway.configuration.places_file import read_places
-from footpath.gateway.people.people_file import read_people
+from footpath.gateway.people.people_file import read_people_file
 from footpath.ingest import tasks
-from footpath.sessionizer.visitors import find_sessions
+from footpath.sessionizer.counts import count_shard
+from footpath.sessionizer.devices import DeviceLists, judge_devices
+from footpath.sessionizer.screening import screen
+from footpath.sessionizer.staleness import IS_ACTIVE
+from footpath.sessionizer.survey import survey_devices
+from footpath.sessionizer.table_rows import find_rows
+from footpath.shared.domain.clock import DAY_US
 from footpath.shared.domain.places import Places
 from footpath.shared.domain.pseudonyms import Pseudonyms
-from footpath.shared.domain.sightings import SCHEMA
+from footpath.shared.domain.sightings import SIGHTINGS
+from footpath.shared.domain.stays import VISITORS
 from footpath.shared.schemas.settings import VenueSettings
-from footpath.shared.schemas.tasks import IngestOutput
+from footpath.shared.schemas.stay_table import TableInputs
 
 PSEUDONYMS = Pseudonyms(b"secret", "venue")
 
 
 class MemoryStore:
     def __init__(self, content):
-        self.content, self.frames = content, [SCHEMA.to_frame()]
+        self.content, self.frames = content, [SIGHTINGS.to_frame()]
 
     def reader(self, key):
         return io.BytesIO(self.content)
@@ -46,9 +53,10 @@ def ingest(content, sensor="here", piece_bytes=64 << 20, **columns):
             pseudonyms=lambda _: PSEUDONYMS, settings=SimpleNamespace(piece_bytes=piece_bytes)
         ),
     )
-    outputs = [IngestOutput(**tasks.read.run(work))]
-    for work.arguments in outputs[0].pieces:
-        outputs.append(IngestOutput(**tasks.read_piece.run(work)))
+    outputs = [tasks.read.run(work)]
+    for piece in outputs[0].pieces:
+        work.arguments = piece.model_dump()
+        outputs.append(tasks.read_piece.run(work))
     stored = pl.concat(work.store.frames, how="diagonal").with_columns(
         pl.col("sensor").cast(pl.String)
     )
@@ -58,15 +66,20 @@ def ingest(content, sensor="here", piece_bytes=64 << 20, **columns):
 
 
 def sessions(content, people=None, places=None, columns=None, **settings):
-    """(stays as rows of (place, start, end) in seconds, counts)"""
+    """Return (stays as rows of (place, start, end) in seconds, the report's counts)."""
     stored, summary = ingest(content, **columns or {})
     places = read_places(places.encode())[0] if places else Places.one_for_each(summary.sensors)
-    listed = read_people((people or "device\nnobody").encode(), PSEUDONYMS, None, partial=False)[
-        0
-    ].drop("line")
-    spec = SimpleNamespace(all_places=places, settings=VenueSettings(**settings), ingested=summary)
-    found = find_sessions(stored.cast({"sensor": pl.Categorical}), listed, spec)
-    stays = [
-        (places.names[place], start / 1e6, end / 1e6) for _, place, start, end in found.stays.rows()
-    ]
-    return sorted(stays, key=lambda stay: stay[1:] + stay[:1]), found.counts
+    listed, _ = read_people_file(
+        (people or "device\nnobody").encode(), PSEUDONYMS, None, partial=False
+    )
+    inputs = TableInputs(places=places, settings=VenueSettings(**settings), ingested=summary)
+    days = range(stored["time_us"].min() // DAY_US - 1, stored["time_us"].max() // DAY_US + 2)
+    screened = screen(stored.cast({"sensor": pl.Categorical}), list(days), inputs)
+    lists = DeviceLists(listed.select("device", "visitor"), pl.Series([], dtype=pl.UInt64))
+    device_days = judge_devices(survey_devices(screened, inputs), lists, [], inputs.settings)
+    found, _ = find_rows(screened, device_days.filter(IS_ACTIVE), inputs)
+    names = dict(zip(places.ids, places.names, strict=True))
+    rows = found.select("place_id", "start_us", "end_us").rows()
+    stays = [(names[place], start / 1e6, end / 1e6) for place, start, end in rows]
+    counts = count_shard(VISITORS.to_frame(), found, device_days).model_dump()
+    return sorted(stays, key=lambda stay: stay[1:] + stay[:1]), counts

@@ -7,7 +7,6 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from footpath.shared.storage.tables import jobs, venues
 from tests.support.deployment import ROOT
 from tests.support.servers import wait_until
 
@@ -92,10 +91,8 @@ def follow(venue, copy, cursor=None, limit=1000):
             return cursor, items
 
 
-def settle(deployment):
-    """Wait until every venue's answers have caught up with its data."""
-    behind = venues.select().where(
-        venues.c.result_job_id.is_not(None), venues.c.last_part > venues.c.scored_part
+def settle(venue):
+    """Wait until the venue's stays and predictions reflect all that it has accepted."""
+    wait_until(
+        lambda: venue.client.call("GET", venue.path, headers={"Prefer": "wait=10"})["up_to_date"]
     )
-    busy = (jobs.select().where(jobs.c.status.in_(("queued", "running"))), behind)
-    wait_until(lambda: not any(deployment.database.first(query) for query in busy))

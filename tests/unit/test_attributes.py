@@ -14,8 +14,8 @@ from footpath.attribute_classifier import (
     sensor_scores,
     weigh,
 )
+from footpath.attribute_classifier.breakdowns import hide_small_groups
 from footpath.attribute_classifier.evaluation import auc_with_error
-from footpath.gateway.analysis.report import hide_small_groups
 from footpath.shared.domain.labels import labels_of
 
 COUNTS = np.array([[4, 0, 1], [0, 2, 1], [0, 0, 3], [0, 0, 0]])
@@ -91,7 +91,7 @@ def test_the_default_model_follows_scikit_learns_conventions():
 
 
 def labels(values):
-    return labels_of(pl.DataFrame({"stated:a": values, "lot": range(len(values))}), "a")
+    return labels_of(pl.DataFrame({"stated:a": values, "fold_hash": range(len(values))}), "a")
 
 
 def test_years_are_cut_into_bands():

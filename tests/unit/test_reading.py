@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from footpath.gateway.configuration.places_file import read_places
-from footpath.gateway.people.people_file import read_people
+from footpath.gateway.people.people_file import read_people_file
 from footpath.sessionizer.clock import pair_triggers
 from footpath.shared.domain.places import sensor_keys
 from footpath.shared.errors import InputError, TooLargeError
@@ -83,7 +83,7 @@ SAVED = {
 
 
 def people(content, attributes=None):
-    return read_people(content, PSEUDONYMS, attributes, partial=False)
+    return read_people_file(content, PSEUDONYMS, attributes, partial=False)
 
 
 @pytest.mark.parametrize("way", SAVED)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from footpath.gateway.configuration.places_file import read_places
-from footpath.gateway.people.people_file import read_people
+from footpath.gateway.people.people_file import read_people_file
 from footpath.shared.domain.stays import attribute_names
 from footpath.shared.errors import InputError
 from footpath.shared.reading import delimited
@@ -18,7 +18,7 @@ MAC = "00:00:5e:00:53:01"
 
 
 def kept_columns(content, **options):
-    rows, _ = read_people(content.encode(), PSEUDONYMS, None, **{"partial": False} | options)
+    rows, _ = read_people_file(content.encode(), PSEUDONYMS, None, **{"partial": False} | options)
     return attribute_names(rows)
 
 

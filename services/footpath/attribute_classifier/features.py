@@ -12,8 +12,9 @@ import polars as pl
 from scipy import sparse
 
 from footpath.attribute_classifier.columns import with_columns
+from footpath.shared.domain.clock import DAY_US, HOUR_US, MINUTE_US, wall_clock_us
 from footpath.shared.domain.places import Places
-from footpath.shared.domain.stays import DAY_US, HOUR_US, MINUTE_US, split_by_hour, wall_clock_us
+from footpath.shared.domain.stays import split_by_hour
 from footpath.shared.tasks.samples import Sample
 
 # A column must be filled for this many visitors. Of a block's, the most filled are kept.

@@ -19,15 +19,16 @@ _ROWS_A_BLOCK = 10_000
 def probabilities(
     sample: Sample, stored: dict[str, Any], path_scores: dict[str, np.ndarray], spec: AnalysisSpec
 ) -> dict[str, np.ndarray]:
-    """By the attribute's number. Those with no blank or no stay get the base rates."""
+    """Return (visitor, value) probabilities by attribute id.
+
+    A visitor who has no stay, or has stated everything, gets the base rates.
+    """
     if not stored:
         return {}
     people, space, models = sample.visitors, Space(**stored["space"]), stored["models"]
-    chances = {
-        number: np.tile(model["shares"], (people.height, 1)) for number, model in models.items()
-    }
+    chances = {key: np.tile(model["shares"], (people.height, 1)) for key, model in models.items()}
     blank = pl.any_horizontal(pl.col(STATED + name).is_null() for name in attribute_names(people))
-    wanted = blank & (pl.col("visits") > 0)
+    wanted = blank & pl.col("has_stays")
     rows = people.select(pl.arg_where(wanted)).to_series().to_numpy()
 
     def predict(first: int) -> None:
@@ -35,14 +36,14 @@ def probabilities(
         visitors = Visitors.of(sample.take(block))
         x = features(visitors, spec.places, spec.settings.zone, space)
         evidence = Evidence(x, space, stays_by_place(visitors, spec.places))
-        for number, model in models.items():
+        for key, model in models.items():
             if path_scores:
-                scores = path_scores[number][block]
+                scores = path_scores[key][block]
             else:
                 scores = evidence.scores(
                     spec.settings.model.method, model, np.arange(len(block)), spec
                 )
-            chances[number][block] = calibrated(scores, model["calibration"])
+            chances[key][block] = calibrated(scores, model["calibration"])
 
     map_threads(predict, range(0, len(rows), _ROWS_A_BLOCK))
     return chances

@@ -17,14 +17,14 @@ from footpath.attribute_classifier.linear import Model
 from footpath.attribute_classifier.sensors import quick_answers, sensor_curve
 from footpath.attribute_classifier.svm import fit_svm, leave_one_out, svm_answers, svm_scores
 from footpath.shared.domain.labels import Labels, cross_validate, labels_of
-from footpath.shared.domain.stays import attribute_names
+from footpath.shared.domain.stays import attribute_id, attribute_names
+from footpath.shared.schemas.report import AttributeReport, MethodScores
 from footpath.shared.schemas.settings import ModelMethod
 from footpath.shared.schemas.tasks import AnalysisSpec
 from footpath.shared.tasks.samples import Sample
 from footpath.shared.threads import map_threads, thread_count
 
 NO_BETTER = "the model does not beat guessing"
-_SCORES = ("auc", "auc_interval", "accuracy", "baseline_accuracy")
 _SVM_CURVE_PEOPLE, _CURVE_PEOPLE = 600, 4000
 # The first guess at what a method's scores are worth in log-odds.
 _SCALES = {"svm": 0.6, "paths": 1.0, "medoids": 0.5, "crisp": 0.1, "fuzzy-knn": 0.25}
@@ -32,7 +32,7 @@ _SCALES = {"svm": 0.6, "paths": 1.0, "medoids": 0.5, "crisp": 0.1, "fuzzy-knn": 
 
 @dataclass
 class Evidence:
-    """Rows of visitors: the default model's features, and their stays at each place."""
+    """What the methods learn from, a row for each visitor: features, and stays at each place."""
 
     features: sparse.csr_array
     space: Space
@@ -52,44 +52,43 @@ class Evidence:
 
 def train_attributes(
     sample: Sample, path_scores: dict[str, Any], spec: AnalysisSpec
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arrays to store, and the report by attribute.
+) -> tuple[dict[str, Any], dict[str, AttributeReport]]:
+    """Return the arrays to store, and a report for each attribute.
 
-    `path_scores` has the path service's held-out scores, by method and the attribute's number.
+    `path_scores` has the path service's held-out scores, by method and by attribute id.
     """
     method, labels = spec.settings.model.method, _labels(sample)
-    report = {name: _unscored(own, method) for name, own in labels.items()}
-    wanted = [(str(n), name) for n, name in enumerate(labels) if not labels[name].reason]
+    reports = {name: _unscored(own, method) for name, own in labels.items()}
+    wanted = [name for name in labels if not labels[name].reason]
     if not wanted:
-        return {}, report
+        return {}, reports
     evidence = Evidence.learn(sample, spec)
-    # Attributes overlap, so that no core idles, but only a model a core takes memory at once.
+    # Attributes overlap, so that no core idles, but only one model for each core is in memory.
     turns = threading.Semaphore(thread_count())
 
-    def train(number: str, name: str) -> Model:
-        given = path_scores.get(method, {}).get(number)
-        model, facts = _train(labels[name], evidence, method, given, spec, turns)
-        report[name] |= facts
-        if method == "svm" or not facts["reason"]:
-            report[name] |= _explain(labels[name], evidence, spec)
-        return model
+    def train(name: str) -> tuple[str, Model]:
+        given = path_scores.get(method, {}).get(attribute_id(name))
+        model, scores = _train(labels[name], evidence, method, given, spec, turns)
+        if method == "svm" or not scores["reason"]:
+            scores |= _explain(labels[name], evidence, spec)
+        reports[name] = AttributeReport(**dict(reports[name]) | scores)
+        return attribute_id(name), model
 
-    models = map_threads(lambda attribute: (attribute[0], train(*attribute)), wanted)
-    return {"space": vars(evidence.space), "models": dict(models)}, report
+    return {"space": vars(evidence.space), "models": dict(map_threads(train, wanted))}, reports
 
 
 def compare_methods(
     sample: Sample, path_scores: dict[str, Any], spec: AnalysisSpec
-) -> dict[str, Any]:
-    """Every method's scores, by attribute."""
+) -> dict[str, dict[str, MethodScores]]:
+    """Return every method's scores, by attribute."""
     evidence, comparison = None, {}
-    for number, (name, labels) in enumerate(_labels(sample).items()):
+    for name, labels in _labels(sample).items():
         found = {}
         for method in () if labels.reason else get_args(ModelMethod):
             evidence = evidence or Evidence.learn(sample, spec)
-            given = path_scores.get(method, {}).get(str(number))
-            _, facts = _train(labels, evidence, method, given, spec, nullcontext())
-            found[method] = {key: facts[key] for key in _SCORES}
+            given = path_scores.get(method, {}).get(attribute_id(name))
+            _, scores = _train(labels, evidence, method, given, spec, nullcontext())
+            found[method] = MethodScores.model_validate(scores)
         comparison[name] = found
     return comparison
 
@@ -98,17 +97,16 @@ def _labels(sample: Sample) -> dict[str, Labels]:
     return {name: labels_of(sample.visitors, name) for name in attribute_names(sample.visitors)}
 
 
-def _unscored(labels: Labels, method: str) -> dict[str, Any]:
-    return {
-        **dict.fromkeys(_SCORES),
-        "method": method,
-        "values": [] if labels.reason else labels.values,
-        "common": labels.values,
-        "labels": len(labels.y),
-        "rare_values": labels.rare_values,
-        "bands": labels.bands,
-        "reason": labels.reason,
-    }
+def _unscored(labels: Labels, method: ModelMethod) -> AttributeReport:
+    return AttributeReport(
+        method=method,
+        values=[] if labels.reason else labels.values,
+        common=labels.values,
+        labels=len(labels.y),
+        rare_values=labels.rare_values,
+        bands=labels.bands,
+        reason=labels.reason,
+    )
 
 
 def _train(
@@ -119,7 +117,7 @@ def _train(
     spec: AnalysisSpec,
     turns: AbstractContextManager[Any],
 ) -> tuple[Model, dict[str, Any]]:
-    """The model and its scores. A path method was already cross-validated, as `path_scores`."""
+    """Return the model and its scores. A path method comes cross-validated, as `path_scores`."""
 
     def fit(rows: np.ndarray, y: np.ndarray) -> Model:
         own = labels.rows[rows]
@@ -133,12 +131,12 @@ def _train(
         return evidence.scores(method, model, labels.rows[rows], spec)
 
     model, scores = (
-        cross_validate(labels.y, labels.half, fit, score)
+        cross_validate(labels.y, labels.split, fit, score)
         if path_scores is None
         else ({}, path_scores)
     )
     guess = first_weights(len(labels.y)) if method == "default" else np.array([_SCALES[method]])
-    chances, calibration = cross_calibrate(scores, labels.y, labels.half, guess)
+    chances, calibration = cross_calibrate(scores, labels.y, labels.split, guess)
     facts = evaluate(labels.y, chances, labels.values)
     facts["reason"] = None if facts["auc_interval"][0] > 0.5 else NO_BETTER
     shares = class_shares(labels.y, len(labels.values))
@@ -146,7 +144,7 @@ def _train(
 
 
 def _explain(labels: Labels, evidence: Evidence, spec: AnalysisSpec) -> dict[str, Any]:
-    """Which places tell most, and how few would do."""
+    """Return the report's fields on which places tell most, and how few sensors would do."""
     counts, options, names = evidence.counts[labels.rows], spec.settings.model, spec.places.names
     found: dict[str, Any] = {
         "telling_places": telling_places(counts, labels.y, labels.values, names)

@@ -14,8 +14,8 @@ from footpath.cli.run import finish
 from footpath.client import Client
 from footpath.gateway.access.keys import create_key, list_keys, revoke_key
 from footpath.gateway.access.sessions import open_session
+from footpath.gateway.migrations.upgrade import open_database
 from footpath.shared.schemas.api import KeyRequest
-from footpath.shared.storage.database import open_database
 from footpath.simulator import simulate
 
 _VENUE, _LABEL = "demo-mall", "demo sign-in"

@@ -55,6 +55,7 @@ def _inputs(command: Command) -> Command:
         ),
         click.option("--timezone", help="The venue's time zone, such as Europe/Paris."),
         click.option("--venue", type=_FILE, help="The venue's settings: venue.toml."),
+        click.option("--ignore", type=_FILE, help="Devices never to count, in a column `device`."),
         click.option("--people", type=_FILE, help="The customer list: device and attributes."),
         click.option("--places", type=_FILE, help="Each sensor's place and category."),
         click.argument(
@@ -143,9 +144,9 @@ def keys() -> None:
 def create_key(**wanted: Any) -> None:
     """Print a new key. It cannot be shown again."""
     from footpath.gateway.access.keys import create_key
+    from footpath.gateway.migrations.upgrade import open_database
     from footpath.shared.errors import validated
     from footpath.shared.schemas.api import KeyRequest
-    from footpath.shared.storage.database import open_database
 
     click.echo(create_key(open_database(), validated(KeyRequest, wanted)).key)
 
@@ -154,7 +155,7 @@ def create_key(**wanted: Any) -> None:
 def list_keys() -> None:
     """List the keys: id, scope, venue, date and label."""
     from footpath.gateway.access.keys import list_keys
-    from footpath.shared.storage.database import open_database
+    from footpath.gateway.migrations.upgrade import open_database
 
     for key in list_keys(open_database()):
         made = f"{key.created_at:%Y-%m-%d}"
@@ -168,7 +169,7 @@ def list_keys() -> None:
 def revoke_key(key_id: str) -> None:
     """Revoke the key with this id."""
     from footpath.gateway.access.keys import revoke_key
-    from footpath.shared.storage.database import open_database
+    from footpath.gateway.migrations.upgrade import open_database
 
     revoke_key(open_database(), key_id)
 

@@ -8,10 +8,20 @@ import resource
 import socket
 import sys
 import threading
+import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from footpath.shared.errors import UnavailableError
 
+# Libraries are imported late, after the environment has been set up for them.
+if TYPE_CHECKING:
+    from footpath.shared.settings import Settings
+    from footpath.shared.storage.database import Database
+
+log = logging.getLogger(__name__)
+
+_QUIET_WAIT_SECONDS = 10
 # Set by `Supervisor` for its children. The gateway's names the socket that it inherits.
 SUPERVISED = "_FOOTPATH_SUPERVISED"
 _OPEN_FILES = 65_536
@@ -26,7 +36,7 @@ def listen(host: str, port: int) -> socket.socket:
         raise UnavailableError(f"Cannot listen on {host}:{port}: {cause}.") from None
 
 
-def _prepare(name: str) -> None:
+def _prepare(name: str) -> "Settings":
     # Importing makes many objects and no garbage. `_settle` turns collection on again.
     gc.disable()
     # Tasks run their own threads, and an idle pool of BLAS threads spins.
@@ -36,17 +46,22 @@ def _prepare(name: str) -> None:
     if SUPERVISED in os.environ:
         threading.Thread(target=_end_with_parent, daemon=True).start()
     from footpath.shared.logs import configure_logs
-    from footpath.shared.runtime import get_runtime
-    from footpath.shared.tasks.celery_app import prepare_queues
+    from footpath.shared.settings import read_settings
 
-    runtime = get_runtime()
-    configure_logs(runtime.settings, name)
-    try:
-        prepare_queues(runtime.celery, runtime.settings)
-    except UnavailableError as error:
-        if name != "gateway":
-            raise
-        logging.getLogger(__name__).warning("%s Jobs will wait until it answers.", error)
+    settings = read_settings()
+    configure_logs(settings, name)
+    return settings
+
+
+def _wait_for_migration(database: "Database") -> None:
+    from footpath.shared.storage.database import SCHEMA_REVISION
+
+    tell_at = time.monotonic() + _QUIET_WAIT_SECONDS
+    while database.revision() != SCHEMA_REVISION:
+        if time.monotonic() > tell_at:
+            log.warning("Waiting for a gateway to create or migrate the database.")
+            tell_at += 60
+        time.sleep(0.1)
 
 
 def _settle() -> None:
@@ -73,15 +88,24 @@ def _allow_more_connections() -> None:
 def run_gateway(host: str, port: int) -> None:
     inherited = os.environ.get(SUPERVISED)
     listener = socket.socket(fileno=int(inherited)) if inherited else listen(host, port)
-    _prepare("gateway")
+    settings = _prepare("gateway")
     _allow_more_connections()
     import uvicorn
 
     from footpath.gateway.app import create_app
+    from footpath.gateway.migrations.upgrade import open_database
+    from footpath.shared.runtime import Runtime
+    from footpath.shared.tasks.celery_app import prepare_queues
+
+    runtime = Runtime(settings, open_database(settings))
+    try:
+        prepare_queues(runtime.celery, settings)
+    except UnavailableError as error:
+        log.warning("%s Jobs will wait until it answers.", error)
 
     # No access log: a URL may hold a customer's id.
     config = uvicorn.Config(
-        create_app(),
+        create_app(runtime),
         log_config=None,
         access_log=False,
         timeout_keep_alive=75,
@@ -92,16 +116,21 @@ def run_gateway(host: str, port: int) -> None:
 
 
 def run_worker(service: str) -> None:
-    _prepare(service)
+    settings = _prepare(service)
     from celery import signals
 
-    from footpath.shared.runtime import get_runtime
+    from footpath.shared.runtime import Runtime
+    from footpath.shared.storage.database import Database
+    from footpath.shared.tasks.celery_app import create_celery, prepare_queues
     from footpath.shared.tasks.presence import REPORT_SECONDS, report_presence
+    from footpath.shared.tasks.work import LeasedTask
 
+    prepare_queues(create_celery(settings), settings)
     importlib.import_module(f"footpath.{service.replace('-', '_')}.tasks")
+    _wait_for_migration(database := Database(settings))
+    runtime = LeasedTask.runtime = Runtime(settings, database)
     # With a receiver on this signal, Celery leaves logging alone.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    runtime = get_runtime()
     worker = runtime.celery.Worker(
         queues=[service],
         hostname=f"{service}-{os.getpid()}@{socket.gethostname()}",

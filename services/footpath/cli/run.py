@@ -1,6 +1,5 @@
 """footpath run: send the files, wait for the job, fetch the results."""
 
-import json
 import os
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from footpath.cli.summary import summarise
 from footpath.client import ApiError, Client, VenueClient
 from footpath.shared.errors import FootpathError, InputError, validated
 from footpath.shared.schemas.api import Job, ResultFile, Upload, VenueRef
+from footpath.shared.schemas.report import Report
 from footpath.shared.schemas.settings import VenueSettings, read_toml
 from footpath.shared.wording import counted
 
@@ -28,6 +28,7 @@ class Inputs:
     sightings: tuple[Path, ...]
     places: Path | None
     people: Path | None
+    ignore: Path | None
     venue: Path | None
     timezone: str | None
     sensor: str | None
@@ -40,8 +41,8 @@ class Inputs:
         return validated(VenueSettings, given).model_dump(exclude_unset=True)
 
     def logs(self, out: Path | None) -> list[tuple[Path, str]]:
-        """The files of sightings, each with a name to show."""
-        others = {path.resolve() for path in (self.places, self.people) if path}
+        """Return the files of sightings, each with a name to show."""
+        others = {path.resolve() for path in (self.places, self.people, self.ignore) if path}
         others |= {(out / name).resolve() for name in get_args(ResultFile)} if out else set()
         found = []
         for given in self.sightings:
@@ -75,7 +76,7 @@ class _MissingWorkers:
 
 @contextmanager
 def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClient]:
-    """A venue, on FOOTPATH_URL or a private stack, that has read the inputs."""
+    """Yield a venue, on FOOTPATH_URL or a private stack, that has read the inputs."""
     settings, logs = inputs.settings(), inputs.logs(out)
     url, key = os.environ.get("FOOTPATH_URL"), os.environ.get("FOOTPATH_API_KEY")
     if url and not (key and inputs.name):
@@ -107,7 +108,7 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
 
 
 def _send_tables(venue: VenueClient, inputs: Inputs, settings: dict[str, Any]) -> None:
-    """Send the settings, the places and the people. An error names the file that it is about."""
+    """Send the settings and the venue's lists. An error names the file that it is about."""
     if inputs.venue:
         with _naming(inputs.venue):
             venue.replace_settings(settings, confirm=inputs.replace)
@@ -123,6 +124,9 @@ def _send_tables(venue: VenueClient, inputs: Inputs, settings: dict[str, Any]) -
     if inputs.people:
         with _naming(inputs.people):
             venue.put_people(inputs.people, confirm=inputs.replace)
+    if inputs.ignore:
+        with _naming(inputs.ignore):
+            venue.put_ignored_devices(inputs.ignore, confirm=inputs.replace)
 
 
 @contextmanager
@@ -165,7 +169,7 @@ def finish(venue: VenueClient, job: Job) -> Job:
 def analyse(inputs: Inputs, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     targets = {(out / name).resolve() for name in get_args(ResultFile)}
-    for path in (*inputs.sightings, inputs.places, inputs.people):
+    for path in (*inputs.sightings, inputs.places, inputs.people, inputs.ignore):
         if path and path.resolve() in targets:
             raise InputError(f"The results would overwrite {path}. Choose another --out.")
     # The five files replace the last ones together, once all have arrived.
@@ -176,5 +180,5 @@ def analyse(inputs: Inputs, out: Path) -> None:
                 venue.download(name, Path(arriving, name))
         for path in Path(arriving).iterdir():
             path.replace(out / path.name)
-    click.echo(summarise(json.loads((out / "report.json").read_bytes())))
+    click.echo(summarise(Report.model_validate_json((out / "report.json").read_bytes())))
     click.echo(f"\nResults are in {out.resolve()}\nReport: {(out / 'report.html').resolve()}")

@@ -59,10 +59,11 @@ def _url(listener: socket.socket) -> str:
 
 def _check(settings: Settings) -> None:
     """Meet here, once, any fault that would stop every child."""
+    from footpath.gateway.migrations.upgrade import open_database
     from footpath.shared.runtime import Runtime
     from footpath.shared.tasks.celery_app import prepare_queues
 
-    prepare_queues(Runtime(settings).celery, settings)
+    prepare_queues(Runtime(settings, open_database(settings)).celery, settings)
 
 
 @contextmanager
@@ -107,8 +108,8 @@ def private_stack() -> Iterator[tuple[str, str]]:
 
 def _admin_key(settings: Settings) -> str:
     from footpath.gateway.access.keys import create_key
+    from footpath.gateway.migrations.upgrade import open_database
     from footpath.shared.schemas.api import KeyRequest
-    from footpath.shared.storage.database import open_database
     from footpath.shared.tasks.celery_app import check_broker, create_celery
 
     if settings.broker_url:

@@ -2,43 +2,40 @@
 
 from typing import Any
 
+from footpath.shared.schemas.report import AttributeReport, Report
 from footpath.shared.wording import ADD_TO_SETTINGS, counted
 
 
-def summarise(report: dict[str, Any]) -> str:
-    counts = report["counts"]
-    reasons = [f"{n:,} {why.replace('_', ' ')}" for why, n in counts["left_out"].items() if n]
+def summarise(report: Report) -> str:
+    counts = report.counts
+    reasons = [f"{n:,} {why.replace('_', ' ')}" for why, n in counts.left_out.items() if n]
     left_out = f" (left out: {', '.join(reasons)})" if reasons else ""
     lines = [
-        f"Kept {counts['rows_kept']:,} of {counted(counts['rows_read'], 'sighting')}{left_out}.",
-        "{} made {} with {}.".format(
-            *(counted(counts[f"{n}s"], n) for n in ("visitor", "visit", "stay"))
-        ),
-        *(
-            f"  {bad['file']}, line {bad['line']}: {bad['cause']}"
-            for bad in report["unreadable_examples"][:3]
-        ),
+        f"Kept {counts.rows_kept:,} of {counted(counts.rows_read, 'sighting')}{left_out}.",
+        f"{counted(counts.visitors, 'visitor')} made {counted(counts.visits, 'visit')} with "
+        f"{counted(counts.stays, 'stay')}.",
     ]
-    if report["patterns"]:
-        lines += [
-            "",
-            "Patterns:",
-            *(f"  {p['share']:4.0%}  {p['name']}" for p in report["patterns"]),
-        ]
-    if report["attributes"]:
+    if counts.passes:
+        lines.append(f"Passes outside, with no visit that day: {counts.passes:,}.")
+    lines += [
+        f"  {bad.file}, line {bad.line}: {bad.cause}" for bad in report.unreadable_examples[:3]
+    ]
+    if report.patterns:
+        lines += ["", "Patterns:", *(f"  {one.share:4.0%}  {one.name}" for one in report.patterns)]
+    if report.attributes:
         lines += ["", "Attributes, cross-validated:"]
-        lines += [f"  {name}: {_score(facts)}" for name, facts in report["attributes"].items()]
-    if report["notes"]:
-        lines += ["", *report["notes"]]
+        lines += [f"  {name}: {_score(attribute)}" for name, attribute in report.attributes.items()]
+    if report.notes:
+        lines += ["", *report.notes]
     return "\n".join(lines)
 
 
-def _score(facts: dict[str, Any]) -> str:
-    if facts["reason"]:
-        return f"not predicted: {facts['reason']}"
+def _score(attribute: AttributeReport) -> str:
+    if attribute.reason:
+        return f"not predicted: {attribute.reason}"
     return (
-        f"AUC {facts['auc']:.2f}, accuracy {facts['accuracy']:.0%} "
-        f"(guessing the commonest: {facts['baseline_accuracy']:.0%})"
+        f"AUC {attribute.auc:.2f}, accuracy {attribute.accuracy:.0%} "
+        f"(guessing the commonest: {attribute.baseline_accuracy:.0%})"
     )
 
 

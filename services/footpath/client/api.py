@@ -14,6 +14,7 @@ from footpath.shared.schemas.api import (
     Batch,
     Changes,
     Customer,
+    IgnoredDevicesReceipt,
     Job,
     PeopleReceipt,
     PlacesReceipt,
@@ -71,7 +72,7 @@ class Client:
             ) from None
 
     def call(self, method: str, path: str, **options: Any) -> Any:
-        """Any route: its JSON, or None. `options` are those of httpx."""
+        """Call any route, and return its JSON or None. `options` are those of httpx."""
         with self.stream(method, path, **options) as response:
             return response.json() if response.read() else None
 
@@ -85,7 +86,7 @@ class Client:
         return Job(**self.call("POST", f"/v1/jobs/{_segment(job_id)}/cancel"))
 
     def wait(self, job: Job, on_progress: Callable[[Job], object] = id) -> Job:
-        """The job once it has ended, in whatever status."""
+        """Return the job once it has ended, in whatever status."""
         for state in self.polling(f"/v1/jobs/{job.id}"):
             on_progress(job := Job(**state))
             if job.finished_at:
@@ -93,7 +94,7 @@ class Client:
         return job
 
     def polling(self, path: str) -> Iterator[Any]:
-        """A resource again and again: every second, and as soon as it has ended."""
+        """Yield a resource again and again: every second, and as soon as it has ended."""
         began = answered = time.monotonic()
         while True:
             asked = time.monotonic()
@@ -115,7 +116,7 @@ class VenueClient:
         self.path = f"/v1/venues/{_segment(name)}"
 
     def call(self, method: str, path: str = "", **options: Any) -> Any:
-        """Any route under the venue."""
+        """Call any route under the venue."""
         return self.client.call(method, self.path + path, **options)
 
     def configure(self, settings: Mapping[str, Any] | None = None) -> Venue:
@@ -132,6 +133,17 @@ class VenueClient:
 
     def put_people(self, file: File, *, confirm: bool = False) -> PeopleReceipt:
         return PeopleReceipt(**self._send("PUT", "/people", file, confirm=confirm))
+
+    def put_ignored_devices(self, file: File, *, confirm: bool = False) -> IgnoredDevicesReceipt:
+        return IgnoredDevicesReceipt(**self._send("PUT", "/ignored-devices", file, confirm=confirm))
+
+    def wait_until_up_to_date(self) -> Venue:
+        """Return the venue once it is up to date, or has a `problem` that prevents that."""
+        for state in self.client.polling(self.path):
+            venue = Venue(**state)
+            if venue.up_to_date or venue.problem:
+                break
+        return venue
 
     def patch_people(self, file: File) -> PeopleReceipt:
         return PeopleReceipt(**self._send("PATCH", "/people", file))
@@ -173,7 +185,7 @@ class VenueClient:
         return Audience(**self.call("PUT", f"/audiences/{_segment(name)}", json=dict(rule)))
 
     def export_audience(self, name: str, target: str | Path) -> None:
-        """As JSON Lines if the target ends in .jsonl, and otherwise as CSV."""
+        """Save the members, as JSON Lines if the target ends in .jsonl and otherwise as CSV."""
         suffix = "jsonl" if str(target).endswith(".jsonl") else "csv"
         self._save(f"/audiences/{_segment(name)}/members.{suffix}", Path(target))
 

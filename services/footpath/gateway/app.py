@@ -1,46 +1,73 @@
-"""The FastAPI application."""
+"""The FastAPI application: every feature's routes, and the coordinator that runs beside them."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
 
 from footpath.gateway.access import routes as keys
 from footpath.gateway.analysis import routes as jobs
+from footpath.gateway.analysis.plan import ANALYSIS
+from footpath.gateway.analysis.rescoring import RESCORING
 from footpath.gateway.audiences import routes as audiences
 from footpath.gateway.configuration import routes as venues
 from footpath.gateway.dashboard import routes as pages
-from footpath.gateway.figures import routes as results
+from footpath.gateway.dashboard.rendering import STATIC
+from footpath.gateway.figures import routes as figures
 from footpath.gateway.jobs.coordinator import Coordinator
-from footpath.gateway.monitoring import health_routes as health
-from footpath.gateway.monitoring import metrics_routes as metrics
+from footpath.gateway.monitoring import health_routes, metrics_routes
 from footpath.gateway.predictions import routes as predictions
 from footpath.gateway.privacy import routes as privacy
-from footpath.gateway.sightings import feed_routes as feeds
+from footpath.gateway.result_files import routes as result_files
+from footpath.gateway.sightings import feed_routes
 from footpath.gateway.sightings import routes as uploads
+from footpath.gateway.sightings.ingest_plan import INGEST
+from footpath.gateway.stays.catch_up_plan import CATCH_UP
+from footpath.gateway.upkeep.chores import CHORES
 from footpath.gateway.web.openapi import DESCRIPTION, complete_description
 from footpath.gateway.web.problems import handle_errors
-from footpath.shared.runtime import get_runtime
+from footpath.shared.runtime import Runtime
+
+PLANS = (INGEST, CATCH_UP, ANALYSIS, RESCORING)
+# Routes are tried in order, so the most frequent come first.
+_ROUTERS = (
+    predictions.router,
+    feed_routes.vendors_router,
+    jobs.router,
+    uploads.router,
+    venues.router,
+    result_files.router,
+    figures.router,
+    audiences.router,
+    privacy.router,
+    keys.router,
+    feed_routes.router,
+    health_routes.router,
+    metrics_routes.router,
+    pages.router,
+)
 
 
 @asynccontextmanager
-async def _coordinating(_: FastAPI) -> AsyncIterator[None]:
+async def _coordinating(app: FastAPI) -> AsyncIterator[None]:
+    runtime: Runtime = app.state.runtime
     # A gateway that was killed during an upload has left device addresses on the disk.
-    get_runtime().store.delete_abandoned_writes()
-    coordinator = Coordinator(get_runtime())
+    runtime.store.delete_abandoned_writes()
+    coordinator = Coordinator(runtime, PLANS, CHORES)
     coordinator.start()
     yield
     coordinator.stop()
 
 
-def create_app() -> FastAPI:
+def create_app(runtime: Runtime) -> FastAPI:
     app = FastAPI(
         title="footpath",
         version=version("footpath"),
         description=DESCRIPTION,
         lifespan=_coordinating,
-        root_path=get_runtime().settings.path_prefix,
+        root_path=runtime.settings.path_prefix,
         # A browser turns V/customers/.. into V/, which must not lead on to the venue itself.
         redirect_slashes=False,
         # FastAPI's documentation pages load scripts from other hosts.
@@ -48,23 +75,10 @@ def create_app() -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
+    app.state.runtime = runtime
     handle_errors(app)
-    # Routes are tried in order, so the most frequent come first.
-    for module in (
-        predictions,
-        jobs,
-        uploads,
-        venues,
-        results,
-        audiences,
-        privacy,
-        keys,
-        feeds,
-        health,
-        metrics,
-    ):
-        app.include_router(module.router)
-    app.include_router(feeds.vendors_router)
-    app.include_router(pages.router)
+    for router in _ROUTERS:
+        app.include_router(router)
+    app.mount("/static", StaticFiles(directory=STATIC))
     complete_description(app)
     return app

@@ -17,6 +17,7 @@ _NAMES = {
     "rssi": "rssi rssi_dbm signal signal_dbm signal_strength dbm rss radiotap.dbm_antsignal "
     "wlan_radio.signal_dbm",
     "randomized": "randomized randomised random is_random is_randomized random_mac",
+    "granted": "granted access_granted is_granted",
     "end": "end end_time ended_at finished_at exit_time last_seen",
     "dwell": "dwell dwell_seconds dwell_s dwell_time duration duration_seconds duration_s",
 }

@@ -3,12 +3,11 @@
 import numpy as np
 import polars as pl
 
-from footpath.ingest.times import read_times
+from footpath.shared.domain.clock import DAY_US, SECOND_US
 from footpath.shared.domain.identifiers import has_local_bit
 from footpath.shared.domain.places import MAX_SENSORS
 from footpath.shared.domain.pseudonyms import Pseudonyms
-from footpath.shared.domain.sightings import MAX_ID_LENGTH, SCHEMA, signal_counts
-from footpath.shared.domain.stays import DAY_US, SECOND_US
+from footpath.shared.domain.sightings import MAX_ID_LENGTH, SIGHTINGS, signal_counts
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.reading.cells import (
     ROUNDED_CAUSE,
@@ -21,16 +20,17 @@ from footpath.shared.reading.cells import (
     tidy,
     without_placeholders,
 )
+from footpath.shared.reading.times import read_times
 from footpath.shared.schemas.api import BadRow
 from footpath.shared.schemas.settings import DateOrder
-from footpath.shared.schemas.tasks import MAX_EXAMPLES, IngestSummary
+from footpath.shared.schemas.sightings import MAX_EXAMPLES, IngestSummary
 from footpath.shared.wording import ADD_TO_SETTINGS
 
 MAX_INTERVAL_DAYS = 366
 
 
 class _Faults:
-    """The first thing wrong with each row."""
+    """Records the first thing that is wrong with each row."""
 
     def __init__(self, cells: pl.DataFrame) -> None:
         self._cells = cells
@@ -56,7 +56,7 @@ def clean(
     sensor: str | None,
     date_order: DateOrder | None,
 ) -> tuple[pl.DataFrame, IngestSummary]:
-    """The readable rows of a frame from `name_fields`, in the stored schema."""
+    """Return the readable rows of a frame from `name_fields`, in the stored schema."""
     if "sensor" not in cells and not sensor:
         raise InputError(
             "No column for sensor. Name the sensor that heard this file (--sensor, or sensor= in "
@@ -65,6 +65,7 @@ def clean(
     cells = _without_empty_rows(
         cells if "sensor" in cells else cells.with_columns(sensor=pl.lit(sensor))
     )
+    cells, refused_swipes = _without_refused_swipes(cells)
     faults = _Faults(cells)
     faults.add(cells["ragged"], "it has more cells than the header, or is damaged")
     device_codes, devices = _ids(cells["device"], faults)
@@ -91,9 +92,19 @@ def clean(
     if "rssi" in cells:
         columns["rssi"] = _signals(cells["rssi"], faults)
     frame = pl.DataFrame(columns).with_columns(upload=pl.lit(upload_id, pl.Categorical))
-    frame = frame.match_to_schema(SCHEMA, missing_columns="insert")
+    frame = frame.match_to_schema(SIGHTINGS, missing_columns="insert")
     frame = frame.filter(~faults.wrong) if faults.wrong.any() else frame
-    return frame, _summarise(frame, faults)
+    return frame, _summarise(frame, faults, refused_swipes)
+
+
+def _without_refused_swipes(cells: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """Drop and count the rows in which a gate stayed shut, since nobody went through it."""
+    if "granted" not in cells:
+        return cells, 0
+    granted = pl.col("granted").cast(pl.String)
+    says_no = ~flags(granted) | granted.str.contains("(?i)denied|refused")
+    kept = cells.filter(~(says_no & ~is_blank(granted)).fill_null(False))
+    return kept, cells.height - kept.height
 
 
 def _without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:
@@ -141,7 +152,7 @@ def _signals(cells: pl.Series, faults: _Faults) -> pl.Series:
 def _lengths(
     cells: pl.DataFrame, times: pl.DataFrame, date_order: DateOrder | None, faults: _Faults
 ) -> dict[str, pl.Series]:
-    """The columns that make a sighting an interval."""
+    """Return the columns that make a sighting an interval."""
     columns: dict[str, pl.Series] = {}
     too_long = f"it lasts over {MAX_INTERVAL_DAYS} days"
     if "end" in cells:
@@ -172,14 +183,15 @@ def _seconds(cells: pl.Series, faults: _Faults) -> pl.Series:
     return values.fill_nan(None)
 
 
-def _summarise(frame: pl.DataFrame, faults: _Faults) -> IngestSummary:
+def _summarise(frame: pl.DataFrame, faults: _Faults, refused_swipes: int) -> IngestSummary:
     sensors = frame["sensor"].unique().cast(pl.String)
     if len(sensors) > MAX_SENSORS:
         raise TooLargeError(
             f"The file names over {MAX_SENSORS:,} sensors, the limit. Is the sensor column right?"
         )
     return IngestSummary(
-        rows_read=len(faults.wrong),
+        rows_read=len(faults.wrong) + refused_swipes,
+        refused_swipes=refused_swipes,
         rows_unreadable=int(faults.wrong.sum()),
         examples=sorted(faults.examples, key=lambda example: example.line)[:MAX_EXAMPLES],
         sensors=sensors.sort().to_list(),

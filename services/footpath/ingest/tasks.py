@@ -1,3 +1,5 @@
+"""The ingest service's tasks: reading uploads into parts, and rewriting parts."""
+
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import islice
@@ -5,15 +7,23 @@ from itertools import islice
 import polars as pl
 from celery import shared_task
 
-from footpath.ingest import text_files
 from footpath.ingest.fields import sighting_fields
-from footpath.ingest.files import read_cells, read_parquet_cells, settle_date_order
+from footpath.ingest.files import read_cells, read_piece_cells, settle_date_order
+from footpath.ingest.rewriting import rewrite_group
 from footpath.ingest.rows import clean
 from footpath.shared.domain.sightings import MAX_UPLOAD_BYTES, write_part
+from footpath.shared.reading import text_files
 from footpath.shared.reading.containers import kind_of, unpacked
 from footpath.shared.schemas.settings import DateOrder
-from footpath.shared.schemas.tasks import IngestOutput, IngestRequest, IngestSummary
-from footpath.shared.tasks.work import LeasedTask, Output, Work
+from footpath.shared.schemas.sightings import (
+    IngestOutput,
+    IngestRequest,
+    IngestSummary,
+    PieceRequest,
+    RewriteOutput,
+    RewriteRequest,
+)
+from footpath.shared.tasks.work import LeasedTask, Work
 
 _GLANCE_BYTES = 1 << 16
 
@@ -32,7 +42,7 @@ def _store(
 
 
 @shared_task(base=LeasedTask, name="ingest.read")
-def read(work: Work) -> Output:
+def read(work: Work) -> IngestOutput:
     """Read an upload or, if it is a large text file, cut it into pieces for other tasks."""
     columns = IngestRequest(**work.job.request).columns
     piece_bytes = work.runtime.settings.piece_bytes
@@ -40,36 +50,44 @@ def read(work: Work) -> Output:
     with ExitStack() as opened:
         raw = opened.enter_context(work.store.reader(work.files.raw))
         file = opened.enter_context(unpacked(raw, MAX_UPLOAD_BYTES))
-        if (kind := kind_of(file)) == "text":
+        kind, pieces = kind_of(file), []
+        if kind == "text" and file is raw:
             file = opened.enter_context(text_files.with_plain_lines(file))
+            pieces = text_files.cut(file, fields, piece_bytes) if file is raw else []
+        # Given a file that is not on this machine's disk, polars would read it all at once.
+        source = work.store.scan([work.files.raw]) if kind == "parquet" and file is raw else file
 
         def blocks() -> Iterator[pl.DataFrame]:
-            if kind != "parquet":
-                return read_cells(file, kind, fields, piece_bytes)
-            # Given a file that is not on this machine's disk, polars would read it all at once.
-            table = work.store.scan([work.files.raw]) if file is raw else pl.scan_parquet(file)
-            return read_parquet_cells(table, fields)
+            return read_cells(source, kind, fields, piece_bytes)
 
-        pieces = text_files.cut(file, fields, piece_bytes) if kind == "text" and file is raw else []
         if len(pieces) > 1:
             glance = pieces[0].model_copy(update={"end": pieces[0].start + _GLANCE_BYTES})
-            order = order or settle_date_order(text_files.read_piece(file, glance, fields), blocks)
+            order = order or settle_date_order(read_piece_cells(file, glance, fields), blocks)
             return IngestOutput(
-                pieces=[{"piece": piece.model_dump(), "date_order": order} for piece in pieces],
+                pieces=[PieceRequest(piece=piece, date_order=order) for piece in pieces],
                 lines=pieces[0].dialect.lines_before_data + 1,
-            ).model_dump()
+            )
         first = list(islice(blocks(), 2))
         if len(first) < 2:
-            return _store(work, first, order).model_dump()
+            return _store(work, first, order)
         order = order or settle_date_order(first[0], blocks)
         del first
-        return _store(work, blocks(), order).model_dump()
+        return _store(work, blocks(), order)
 
 
 @shared_task(base=LeasedTask, name="ingest.read_piece")
-def read_piece(work: Work) -> Output:
+def read_piece(work: Work) -> IngestOutput:
     fields = sighting_fields(IngestRequest(**work.job.request).columns)
+    request = PieceRequest(**work.arguments)
     with work.store.reader(work.files.raw) as file:
-        cells = text_files.read_piece(file, text_files.Piece(**work.arguments["piece"]), fields)
-    output = _store(work, [cells], work.arguments["date_order"])
-    return output.model_copy(update={"lines": cells["line"][-1] + 1}).model_dump()
+        cells = read_piece_cells(file, request.piece, fields)
+    output = _store(work, [cells], request.date_order)
+    return output.model_copy(update={"lines": cells["line"][-1] + 1})
+
+
+@shared_task(base=LeasedTask, name="ingest.rewrite")
+def rewrite(work: Work) -> RewriteOutput:
+    """Delete purged sightings from some parts, and merge small ones."""
+    request = RewriteRequest(**work.arguments)
+    groups = (rewrite_group(work.store, work.files, keys, request) for keys in request.groups)
+    return RewriteOutput(groups=[group for group in groups if group])

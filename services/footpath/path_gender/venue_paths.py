@@ -1,7 +1,5 @@
 """A venue's paths: the typical ones, and a chosen method's scores for each attribute."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -14,6 +12,7 @@ from footpath.path_gender.classifiers import (
 from footpath.path_gender.medoids import FuzzyCMedoids
 from footpath.shared.domain.labels import Labels, cross_validate
 from footpath.shared.domain.stays import visits_of
+from footpath.shared.schemas.report import TypicalPath
 from footpath.shared.schemas.tasks import AnalysisSpec
 from footpath.shared.tasks.samples import Sample
 
@@ -36,7 +35,7 @@ def estimator_for(method: str, spec: AnalysisSpec) -> PathEstimator:
 
 
 def log_odds(model: PathEstimator, visits: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
-    """(row, value, 1): log-odds, for the attribute classifier to calibrate."""
+    """Return log-odds of shape (row, value, 1), for the attribute classifier to calibrate."""
     scores = np.zeros((len(rows), len(model.classes_), 1))
     visits = visits.filter(pl.col("row").is_in(pl.Series(rows, dtype=pl.UInt32).implode()))
     if not isinstance(model, PathClassifier):
@@ -62,11 +61,11 @@ def train(
         )
 
     return cross_validate(
-        labels.y, labels.half, fit, lambda model, rows: log_odds(model, visits, labels.rows[rows])
+        labels.y, labels.split, fit, lambda model, rows: log_odds(model, visits, labels.rows[rows])
     )
 
 
-def typical_paths(visits: pl.DataFrame, spec: AnalysisSpec) -> list[dict[str, Any]]:
+def typical_paths(visits: pl.DataFrame, spec: AnalysisSpec) -> list[TypicalPath]:
     longer = visits.filter(pl.col("path").list.len() > 1)["path"]
     if longer.is_empty():
         return []
@@ -76,6 +75,8 @@ def typical_paths(visits: pl.DataFrame, spec: AnalysisSpec) -> list[dict[str, An
     )
     clusters = FuzzyCMedoids(count, options.m, spec.settings.seed).fit(longer)
     return [
-        {"path": np.take(spec.places.categories, np.array(path)).tolist(), "share": round(share, 4)}
+        TypicalPath(
+            path=np.take(spec.places.categories, np.array(path)).tolist(), share=round(share, 4)
+        )
         for path, share in zip(clusters.medoids_, clusters.shares_, strict=True)
     ]

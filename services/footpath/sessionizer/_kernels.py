@@ -1,4 +1,4 @@
-"""Loops over each visitor's sightings. Times are microseconds; an unknown signal is NaN.
+"""Compiled loops that turn sightings into stays. Times are microseconds; an unknown signal is NaN.
 
 `order[offsets[g]:offsets[g + 1]]` are the rows of group g. Kernels take a range of groups, so
 that threads can share the work. Long outputs come from numpy, which asks for huge pages.
@@ -7,7 +7,7 @@ that threads can share the work. Long outputs come from numpy, which asks for hu
 import numpy as np
 from numba import njit
 
-from footpath.shared.domain.stays import DAY_US, HOUR_US, SECOND_US
+from footpath.shared.domain.clock import SECOND_US
 
 _FLOOR_DBM = -88.0
 _MOVE_DB = 44.0
@@ -19,7 +19,7 @@ _UNKNOWN_DB = 22.5
 
 @njit(cache=True, nogil=True)
 def number_hashes(hashes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """Fill `numbers`, which count the distinct hashes as they appear. Returns each's first row."""
+    """Number the distinct hashes as they appear, in `numbers`. Return each one's first row."""
     firsts = np.empty(len(hashes), np.uint32)
     size, row, count = 1024, 0, 0
     while row < len(hashes):
@@ -41,7 +41,7 @@ def number_hashes(hashes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def renumber(numbers: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """`new[numbers]` in place, which spares numpy's two long copies."""
+    """Compute `new[numbers]` in place, which spares numpy's two long copies."""
     for row in range(len(numbers)):
         numbers[row] = new[numbers[row]]
     return numbers
@@ -49,7 +49,7 @@ def renumber(numbers: np.ndarray, new: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def group_rows(group: np.ndarray, groups: int, order: np.ndarray) -> np.ndarray:
-    """Fill `order` by a stable counting sort. Returns the offsets."""
+    """Fill `order` by a stable counting sort. Return the offsets."""
     offsets = np.zeros(groups + 1, np.int64)
     for g in group:
         offsets[g + 1] += 1
@@ -76,7 +76,7 @@ def sort_groups(order: np.ndarray, offsets: np.ndarray, time: np.ndarray) -> Non
 
 @njit(cache=True, nogil=True)
 def _merge_sort(rows: np.ndarray, time: np.ndarray) -> None:
-    """Written out because numba takes several seconds to compile its own argsort."""
+    """Sort rows by time. Numba takes several seconds to compile its own argsort."""
     n, width = len(rows), 1
     source, target = rows.copy(), rows.copy()
     while width < n:
@@ -104,7 +104,7 @@ def point_stays(
     gap: int,
     shortest: int,
 ) -> np.ndarray:
-    """Stays as rows of (group, place, start, end), from groups sorted by time."""
+    """Return stays as rows of (group, place, start, end), from groups sorted by time."""
     longest = 0
     for g in range(len(offsets) - 1):
         longest = max(longest, offsets[g + 1] - offsets[g])
@@ -135,7 +135,7 @@ def point_stays(
 
 @njit(cache=True, nogil=True)
 def _plain_runs(t: np.ndarray, p: np.ndarray, low: int, high: int, at: np.ndarray) -> None:
-    """Of sightings at one instant, the current place wins, and failing that the first by name."""
+    """Fill `at` without signals. At one instant the current place wins, or else the first."""
     current, i = -1, low
     while i < high:
         j, first, stays_on = i, p[i], False
@@ -160,8 +160,9 @@ def _best_sequence(
     moves: np.ndarray,
     at: np.ndarray,
 ) -> None:
-    """Viterbi: a probe earns each place that heard it the decibels over a floor; a move costs.
+    """Fill `at` with the best sequence of places (Viterbi), from times t, places p and signals s.
 
+    A probe earns each place that heard it its decibels over a floor, and a move costs.
     A place that did not hear a probe keeps its score, so each sighting is one update.
     state[place] = (score, last move, gain from this probe); moves = (place, row, move before).
     """
@@ -240,21 +241,26 @@ def _emit(
 
 @njit(cache=True, nogil=True)
 def cut_overlaps(intervals: np.ndarray) -> np.ndarray:
-    """Rows of (visitor, place, start, end), sorted by start: the latest wins until it ends."""
+    """Cut intervals so that none overlaps: the latest to start wins until it ends.
+
+    A row is (visitor, place, start, end, adjustable), sorted by visitor and start. A piece is
+    adjustable if its interval was, or if it was cut.
+    """
     n = len(intervals)
-    pieces, count = np.empty((2 * n, 4), np.int64), 0
+    pieces, count = np.empty((2 * n, 5), np.int64), 0
     waiting, depth, now = np.empty(n, np.int64), 0, 0
     for i in range(n + 1):
-        same = 0 < i < n and intervals[i, 0] == intervals[i - 1, 0]
-        until = intervals[i, 2] if same else 2**62
+        same_visitor = 0 < i < n and intervals[i, 0] == intervals[i - 1, 0]
+        until = intervals[i, 2] if same_visitor else 2**62
         while depth:
-            top = waiting[depth - 1]
-            stop = min(intervals[top, 3], until)
-            if stop > now or intervals[top, 2] == intervals[top, 3]:
-                pieces[count, 0], pieces[count, 1] = intervals[top, 0], intervals[top, 1]
+            visitor, place, start, end, adjustable = intervals[waiting[depth - 1]]
+            stop = min(end, until)
+            if stop > now or start == end:
+                pieces[count, 0], pieces[count, 1] = visitor, place
                 pieces[count, 2], pieces[count, 3] = now, stop
+                pieces[count, 4] = adjustable or stop - now < end - start
                 now, count = stop, count + 1
-            if intervals[top, 3] > until:
+            if end > until:
                 break
             depth -= 1
         if i < n:
@@ -263,54 +269,46 @@ def cut_overlaps(intervals: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def possible_repeats(
-    order: np.ndarray, offsets: np.ndarray, time: np.ndarray, sensor: np.ndarray, sensors: int
-) -> np.ndarray:
-    """Which rows share their group, time and sensor with another."""
-    shared = np.zeros(len(order), np.bool_)
-    latest = np.full(sensors, -1, np.int64)
-    for g in range(len(offsets) - 1):
-        for i in range(offsets[g], offsets[g + 1]):
-            row, before = order[i], latest[sensor[order[i]]]
-            if before >= offsets[g] and time[order[before]] == time[row]:
-                shared[row] = shared[order[before]] = True
-            latest[sensor[row]] = i
-    return shared
+def join_pieces(pieces: np.ndarray, gap: int) -> np.ndarray:
+    """Join neighbours at one place that are `gap` or less apart, if either is adjustable.
+
+    Rows are those of `cut_overlaps`, and are overwritten.
+    """
+    count = 0
+    for i in range(len(pieces)):
+        last = count - 1
+        if (
+            count
+            and pieces[last, 0] == pieces[i, 0]
+            and pieces[last, 1] == pieces[i, 1]
+            and pieces[i, 2] - pieces[last, 3] <= gap
+            and (pieces[last, 4] or pieces[i, 4])
+        ):
+            pieces[last, 3], pieces[last, 4] = pieces[i, 3], 1
+        else:
+            for column in range(5):
+                pieces[count, column] = pieces[i, column]
+            count += 1
+    return pieces[:count]
 
 
 @njit(cache=True, nogil=True)
-def device_activity(
-    order: np.ndarray,
-    offsets: np.ndarray,
-    start: np.ndarray,
-    end: np.ndarray,
-    wall_clock: np.ndarray,
-    gap: int,
-    long_day: int,
-) -> np.ndarray:
-    """For each device: (days heard, nights heard, most long days in a week, time heard over).
+def absorb_slivers(pieces: np.ndarray, shortest: int) -> np.ndarray:
+    """Give each adjustable piece under `shortest` to the piece that it touches, the earlier first.
 
-    A night is 01:00 to 05:00. A day's length leaves out silences over `gap`.
+    Where two slivers meet, the longer one's place wins. Rows are overwritten.
     """
-    activity = np.zeros((len(offsets) - 1, 4), np.int64)
-    for g in range(len(offsets) - 1):
-        day = night = week = -1
-        present = long_days = until = 0
-        for i in range(offsets[g], offsets[g + 1]):
-            row = order[i]
-            today, clock = wall_clock[row] // DAY_US, wall_clock[row] % DAY_US
-            if today > day:
-                activity[g, 0] += 1
-                day, present, until = today, 0, start[row]
-                if (today + 3) // 7 != week:  # 1 January 1970 was a Thursday.
-                    week, long_days = (today + 3) // 7, 0
-            last = clock + end[row] - start[row]
-            if night != day and last >= (HOUR_US if clock < 5 * HOUR_US else DAY_US + HOUR_US):
-                activity[g, 1] += 1
-                night = day
-            added = max(end[row] - (until if start[row] - until <= gap else start[row]), 0)
-            long_days += present < long_day <= present + added
-            present, until = present + added, max(until, end[row])
-            activity[g, 2] = max(activity[g, 2], long_days)
-            activity[g, 3] = max(activity[g, 3], end[row] - start[order[offsets[g]]])
-    return activity
+    count = 0
+    for i in range(len(pieces)):
+        last, length = count - 1, pieces[i, 3] - pieces[i, 2]
+        if count and pieces[last, 0] == pieces[i, 0] and pieces[last, 3] == pieces[i, 2]:
+            last_length = pieces[last, 3] - pieces[last, 2]
+            if (pieces[i, 4] and length < shortest) or (pieces[last, 4] and last_length < shortest):
+                if length > last_length:
+                    pieces[last, 1] = pieces[i, 1]
+                pieces[last, 3], pieces[last, 4] = pieces[i, 3], 1
+                continue
+        for column in range(5):
+            pieces[count, column] = pieces[i, column]
+        count += 1
+    return pieces[:count]

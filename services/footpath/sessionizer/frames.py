@@ -6,20 +6,17 @@ import numpy as np
 import polars as pl
 
 from footpath.sessionizer._kernels import renumber
-from footpath.sessionizer.clock import to_instants
-from footpath.sessionizer.stays import as_array, find_stays, number_values, signal_dbm
+from footpath.sessionizer.stays import as_array, find_stays, is_weak, number_values, signal_dbm
+from footpath.shared.domain.clock import SECOND_US, to_instants
 from footpath.shared.domain.identifiers import canonical
 from footpath.shared.domain.places import Places
 from footpath.shared.domain.sightings import check_readable, signal_counts
-from footpath.shared.domain.stays import SECOND_US
 from footpath.shared.errors import InputError, validated
 from footpath.shared.reading.cells import as_written
+from footpath.shared.reading.times import from_unix
 from footpath.shared.schemas.settings import VenueSettings
-from footpath.shared.schemas.tasks import IngestSummary
+from footpath.shared.schemas.sightings import IngestSummary
 from footpath.shared.threads import map_threads
-
-# As seconds this is the year 5138; as milliseconds, 1973.
-_FIRST_MILLISECOND = 10**11
 
 
 def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
@@ -31,6 +28,8 @@ def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
     """
     venue = validated(VenueSettings, settings)
     _check(sightings)
+    if venue.min_rssi is not None and "rssi" in sightings:
+        sightings = sightings.filter(~is_weak(venue))
     prepared: list[Any] = map_threads(
         lambda prepare: prepare(),
         [
@@ -44,7 +43,9 @@ def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
     numbered = numbered.with_columns(signal=signal, end_us=pl.lit(None, pl.Int64))
     if "dwell" in sightings:
         dwell = sightings["dwell"].cast(pl.Float64).fill_nan(None)
-        numbered = numbered.with_columns(end_us=pl.col("time_us") + _microseconds(dwell))
+        numbered = numbered.with_columns(
+            end_us=pl.col("time_us") + (dwell * SECOND_US).round().cast(pl.Int64)
+        )
     if "end" in sightings:
         numbered = numbered.with_columns(
             end_us=pl.coalesce(_instants(sightings["end"], venue), "end_us")
@@ -66,7 +67,7 @@ def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
 
 
 def _number_devices(ids: pl.Series) -> tuple[np.ndarray, pl.Series]:
-    """Each row's position among the devices, which are sorted and have one spelling each."""
+    """Return each row's position among the devices, which are sorted and have one spelling each."""
     codes, distinct = number_values(ids)
     texts = as_written(distinct).to_frame("id")
     spelled = texts.select(pl.min("id").over(canonical(pl.col("id")))).to_series()
@@ -76,7 +77,9 @@ def _number_devices(ids: pl.Series) -> tuple[np.ndarray, pl.Series]:
 def _number_places(sensors: pl.Series) -> tuple[np.ndarray, pl.Series]:
     codes, distinct = number_values(sensors)
     places = Places.one_for_each(names := as_written(distinct).to_list())
-    place = renumber(codes, as_array(pl.Series(places.locate(names)), np.int32))
+    place = renumber(
+        codes, as_array(pl.Series([own[0].place for own in places.assignments(names)]), np.int32)
+    )
     return place, pl.Series(places.names, dtype=pl.String)
 
 
@@ -105,15 +108,4 @@ def _instants(times: pl.Series, venue: VenueSettings) -> pl.Series:
         return times.cast(pl.Int64)
     if not times.dtype.is_numeric() or (times.dtype.is_float() and not times.is_finite().all()):
         raise InputError(f"The column {times.name!r} must hold Unix times or datetimes.")
-    latest: Any = times.max()
-    if latest >= 1000 * _FIRST_MILLISECOND:
-        raise InputError(f"The column {times.name!r} is too large for seconds or milliseconds.")
-    if latest >= _FIRST_MILLISECOND:
-        times = times.zip_with(times < _FIRST_MILLISECOND, times / 1000)
-    return _microseconds(times)
-
-
-def _microseconds(seconds: pl.Series) -> pl.Series:
-    if seconds.dtype.is_integer():
-        return seconds.cast(pl.Int64) * SECOND_US
-    return (seconds.cast(pl.Float64) * SECOND_US).round().cast(pl.Int64)
+    return from_unix(times)

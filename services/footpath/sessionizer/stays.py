@@ -1,4 +1,4 @@
-"""Finding stays and visits in sightings whose visitors and places are numbered."""
+"""Finding stays in sightings whose visitors and places are numbered."""
 
 from itertools import pairwise
 
@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from footpath.sessionizer import _kernels
+from footpath.shared.domain.clock import MINUTE_US, SECOND_US
 from footpath.shared.domain.sightings import is_known_signal
-from footpath.shared.domain.stays import MINUTE_US, SECOND_US, merge_runs, starts_run
+from footpath.shared.domain.stays import merge_runs, starts_run
 from footpath.shared.schemas.settings import RssiScale, VenueSettings
 from footpath.shared.threads import map_threads, thread_count
 
@@ -16,21 +17,21 @@ _ROWS_A_THREAD = 50_000
 
 
 def as_array(column: pl.Series, dtype: type) -> np.ndarray:
-    """Always read-only, since numba compiles a kernel again for each mix of writable inputs."""
+    """Return a read-only array. Numba compiles a kernel again for each mix of writable inputs."""
     array: np.ndarray = np.ascontiguousarray(column.to_numpy(), dtype).view()
     array.flags.writeable = False
     return array
 
 
 def number_values(column: pl.Series) -> tuple[np.ndarray, pl.Series]:
-    """(codes, distinct), where distinct[codes] is the column. Values are told apart by hash."""
+    """Return (codes, distinct), where distinct[codes] is the column. Values go by hash."""
     codes = np.empty(len(column), np.uint32)
     firsts = _kernels.number_hashes(as_array(column.hash(), np.uint64), codes)
     return codes, column.gather(firsts)
 
 
 def _ranges(offsets: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    """The groups in runs of about equal work: (first group, their offsets)."""
+    """Return the groups in runs of about equal work: (first group, their offsets)."""
     runs = int(min(4 * thread_count(), offsets[-1] // _ROWS_A_THREAD + 1))
     edges = np.searchsorted(offsets, np.linspace(0, offsets[-1], runs + 1)[1:-1])
     bounds = [0, *edges.tolist(), len(offsets) - 1]
@@ -38,7 +39,7 @@ def _ranges(offsets: np.ndarray) -> list[tuple[int, np.ndarray]]:
 
 
 def in_time_order(group: np.ndarray, time_us: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(order, offsets) of the rows by group and then by time."""
+    """Return (order, offsets) of the rows by group and then by time."""
     order = np.empty(len(group), np.uint32)
     offsets = _kernels.group_rows(group, int(group.max(initial=0)) + 1, order)
     if (time_us[1:] < time_us[:-1]).any():
@@ -47,7 +48,7 @@ def in_time_order(group: np.ndarray, time_us: np.ndarray) -> tuple[np.ndarray, n
 
 
 def signal_dbm(scale: RssiScale) -> pl.Expr:
-    """The `rssi` column on a scale like dBm's, and null where it is unknown."""
+    """Return the `rssi` column on a scale like dBm's, and null where it is unknown."""
     rssi = pl.col("rssi").cast(pl.Float32)
     positive = {"dbm": rssi, "strength": rssi - 100, "distance": -rssi}[scale]
     if scale == "dbm":
@@ -55,8 +56,17 @@ def signal_dbm(scale: RssiScale) -> pl.Expr:
     return pl.when(is_known_signal(rssi)).then(pl.when(rssi > 0).then(positive).otherwise(rssi))
 
 
+def is_weak(settings: VenueSettings) -> pl.Expr:
+    """Return whether `rssi` is under `min_rssi`. An unknown signal is not."""
+    if settings.min_rssi is None:
+        return pl.repeat(False, pl.len())
+    signal = signal_dbm(settings.rssi_scale)
+    least = pl.DataFrame({"rssi": [settings.min_rssi]}).select(signal).item()
+    return (signal < pl.lit(least, pl.Float32)).fill_null(False)
+
+
 def find_stays(sightings: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
-    """Stays (row, place, start_us, end_us), in order of visitor and time.
+    """Return stays (row, place, start_us, end_us), in order of visitor and time.
 
     `sightings` has `row` (the visitor), `place`, `time_us`, `signal`, and `end_us`, which is null
     for a point in time.
@@ -68,11 +78,12 @@ def find_stays(sightings: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame
     if not is_interval.any():
         return stays
     intervals = sightings.filter(is_interval).rename({"time_us": "start_us"}).select(_STAYS.names())
-    long_enough = pl.col("end_us") - pl.col("start_us") >= settings.min_stay_seconds * SECOND_US
-    intervals = intervals.cast(_STAYS).filter(long_enough)
-    mixed = pl.col("row").is_in(intervals["row"].unique().implode())
-    resolved = without_overlaps(pl.concat([intervals, stays.filter(mixed)]), settings)
-    return pl.concat([resolved, stays.filter(~mixed)]).sort("row", maintain_order=True)
+    intervals = intervals.cast(_STAYS).filter(_is_long_enough(settings))
+    return _without_overlaps(stays, intervals, settings)
+
+
+def _is_long_enough(settings: VenueSettings) -> pl.Expr:
+    return pl.col("end_us") - pl.col("start_us") >= round(settings.min_stay_seconds * SECOND_US)
 
 
 def _radio_stays(points: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
@@ -91,7 +102,7 @@ def _radio_stays(points: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
 
 
 def _gate_stays(points: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
-    """A stay runs to the next gate. The last of a visit has no length."""
+    """Return stays that run from each gate to the next. The last of a visit has no length."""
     time, following = pl.col("time_us"), pl.col("time_us").shift(-1)
     goes_on = (pl.col("row") == pl.col("row").shift(-1)) & (
         following - time <= settings.visit_gap_minutes * MINUTE_US
@@ -102,25 +113,32 @@ def _gate_stays(points: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
     stays = stays.select(
         "row", "place", start_us=time, end_us=pl.when(goes_on).then(following).otherwise(time)
     )
-    stays = _join_neighbours(stays.cast(_STAYS), 0)
+    apart = pl.col("start_us") > pl.col("end_us").shift()
+    stays = merge_runs(stays.cast(_STAYS), starts_run("row", "place") | apart)
     is_last = (pl.col("row") != pl.col("row").shift(-1)) | (
         pl.col("end_us") != pl.col("start_us").shift(-1)
     )
-    long_enough = pl.col("end_us") - pl.col("start_us") >= settings.min_stay_seconds * SECOND_US
-    return stays.filter(long_enough | is_last.fill_null(True))
+    return stays.filter(_is_long_enough(settings) | is_last.fill_null(True))
 
 
-def without_overlaps(intervals: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
-    """The latest interval to start wins until it ends. In a tie, the shortest."""
-    ordered = intervals.select(_STAYS.names()).cast(_STAYS).unique()
-    ordered = ordered.sort(
-        "row", "start_us", "end_us", "place", descending=[False, False, True, True]
+def _without_overlaps(
+    stays: pl.DataFrame, intervals: pl.DataFrame, settings: VenueSettings
+) -> pl.DataFrame:
+    """Lay intervals over the stays made of points. The latest to start wins, or else the shortest.
+
+    A stay that no interval comes near is left exactly as it is.
+    """
+    both = pl.concat([stays.with_columns(adjustable=0), intervals.with_columns(adjustable=1)])
+    ordered = both.cast(pl.Int64).sort(
+        "row",
+        "start_us",
+        "end_us",
+        "place",
+        "adjustable",
+        descending=[False, False, True, True, False],
     )
     pieces = _kernels.cut_overlaps(ordered.to_numpy(order="c", writable=True))
-    stays = pl.DataFrame(pieces, _STAYS, orient="row")
-    return _join_neighbours(stays, settings.stay_gap_minutes * MINUTE_US)
-
-
-def _join_neighbours(stays: pl.DataFrame, gap_us: float) -> pl.DataFrame:
-    apart = pl.col("start_us") - pl.col("end_us").shift() > gap_us
-    return merge_runs(stays, starts_run("row", "place") | apart)
+    gap = round(settings.stay_gap_minutes * MINUTE_US)
+    pieces = _kernels.join_pieces(pieces, gap)
+    pieces = _kernels.absorb_slivers(pieces, round(settings.min_stay_seconds * SECOND_US))
+    return pl.DataFrame(_kernels.join_pieces(pieces, gap)[:, :4], _STAYS, orient="row")

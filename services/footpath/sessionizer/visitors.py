@@ -1,127 +1,78 @@
-"""From stored sightings and the people file to visitors and their stays."""
-
-from dataclasses import dataclass
-from typing import Any
+"""Making the frames that the models read, from the stays table and the people file."""
 
 import numpy as np
 import polars as pl
 
-from footpath.sessionizer.clock import pair_triggers, resolve_times
-from footpath.sessionizer.rules import apply_rules
-from footpath.sessionizer.stays import find_stays, number_values, signal_dbm
 from footpath.shared.domain.draws import draws_for
-from footpath.shared.domain.places import Places, sensor_keys
+from footpath.shared.domain.places import Places
 from footpath.shared.domain.pseudonyms import as_text
-from footpath.shared.domain.stays import DAY_US, STATED, number_visits, wall_clock_us, with_stays
+from footpath.shared.domain.stays import (
+    STATED,
+    VISITORS,
+    VISITORS_STAYS,
+    with_stays,
+    with_visit_numbers,
+)
 from footpath.shared.schemas.settings import VenueSettings
-from footpath.shared.schemas.tasks import AnalysisSpec
 
 
-@dataclass
-class Sessions:
-    """`stays` refer to `visitors` by row, and include those at sensitive places."""
+def positions_in_model(current: Places, modelled: Places) -> dict[int, int]:
+    """Return, by a place's id, its position among the places that the models were fitted on.
 
-    visitors: pl.DataFrame
-    stays: pl.DataFrame
-    counts: dict[str, Any]
-    # Sightings by sensor and day, before any was left out.
-    heard: pl.DataFrame
-    # Fixed and staff devices, which a few minutes of sightings would not reveal.
-    ignored: pl.Series
-
-
-def find_sessions(sightings: pl.DataFrame, people: pl.DataFrame, spec: AnalysisSpec) -> Sessions:
-    places, settings = spec.all_places, spec.settings
-    sightings, unclear = resolve_times(sightings, settings.zone)
-    device, distinct = number_values(sightings["device"])
-    devices = distinct.to_frame().join(
-        people.select("device", "visitor"), "device", "left", maintain_order="left"
-    )
-    strangers = devices.filter(pl.col("visitor").is_null()).select(visitor="device")
-    customers = people.drop("device").unique("visitor", maintain_order=True)
-    visitors = pl.concat([customers, strangers], how="diagonal")
-    row_of_device = _positions(devices["visitor"].fill_null(devices["device"]), visitors["visitor"])
-
-    which, sensors = number_values(sightings["sensor"])
-    names = sensors.cast(pl.String).to_list()
-    known = {key: n for n, key in reversed(list(enumerate(sensor_keys(spec.ingested.sensors))))}
-    # A sensor that no upload named gets a number past theirs.
-    past = len(spec.ingested.sensors)
-    numbers = [known.setdefault(key, past + len(known)) for key in sensor_keys(names)]
-    numbered = sightings.with_columns(
-        device=device,
-        sensor=pl.Series(numbers, dtype=pl.UInt32).gather(which),
-        place=pl.Series(places.locate(names)).gather(which),
-    )
-    day = wall_clock_us(numbered["time_us"].to_numpy(), settings.zone) // DAY_US
-    heard = numbered.select("sensor", day=day).group_by("sensor", "day").len()
-    counts: dict[str, Any] = {}
-    ignored = np.zeros(len(distinct), bool)
-    if numbered.height:
-        keep, ignored, counts = apply_rules(
-            numbered, devices["visitor"].is_not_null().to_numpy(), settings
-        )
-        numbered = numbered.filter(keep)
-    numbered = numbered.with_columns(
-        row=row_of_device.gather(numbered["device"]), signal=signal_dbm(settings.rssi_scale)
-    )
-    counts.update(rows_kept=numbered.height, times_in_a_clock_change=unclear)
-    return Sessions(
-        visitors,
-        find_stays(pair_triggers(numbered), settings),
-        counts,
-        heard,
-        distinct.filter(ignored),
-    )
+    A place that has been renamed since, or made of what were bare sensors, is known by its sensors.
+    """
+    ids, known = current.ids.to_list(), modelled.ids.to_list()
+    positions = {place_id: position for position, place_id in enumerate(known)}
+    gone = set(known) - set(ids)
+    for now, then in sorted(current.sharing_sensors(modelled)) if gone else ():
+        if known[then] in gone:
+            positions.setdefault(ids[now], then)
+    return positions
 
 
-def _positions(values: pl.Series, distinct: pl.Series) -> pl.Series:
-    numbers = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
-    return values.replace_strict(distinct, numbers, return_dtype=pl.UInt32).cast(pl.UInt32)
-
-
-def for_later_stages(
-    visitors: pl.DataFrame, stays: pl.DataFrame, places: Places, settings: VenueSettings
+def prepare_visitors(
+    stays: pl.DataFrame, customers: pl.DataFrame, positions: dict[int, int], settings: VenueSettings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The frames described in `footpath.shared.domain.stays`. Sensitive places end here."""
-    stays = number_visits(stays.filter(~places.is_sensitive[stays["place"].to_numpy()]), settings)
-    row = stays["row"].to_numpy()
-    visits, fingerprint = np.zeros(visitors.height, np.uint32), np.zeros(visitors.height, np.uint64)
-    np.maximum.at(visits, row, stays["visit"].to_numpy())
-    np.add.at(fingerprint, row, _scramble(stays))
+    """Return the frames VISITORS and VISITORS_STAYS.
 
-    enrolled = pl.col("customer_id").is_not_null()
-    visitors = visitors.with_columns(
-        visits=visits, fingerprint=fingerprint, enrolled=enrolled
-    ).with_row_index("row")
-    visitors = visitors.filter(pl.col("enrolled") | (pl.col("visits") > 0))
+    `stays` are all of some visitors' rows of the stays table. `customers` has a row for each of
+    them who is listed: `visitor`, `customer_id` and the stated values.
+    """
+    stays = with_visit_numbers(stays.sort("visitor", "start_us"), "visitor")
+    seen = stays.group_by("visitor").agg(visits=pl.max("visit"))
+    visitors = customers.join(seen, "visitor", "full", coalesce=True).sort("visitor")
+    stays = stays.with_columns(
+        row=visitors["visitor"].search_sorted(stays["visitor"]),
+        place=pl.col("place_id").replace_strict(positions, default=None, return_dtype=pl.Int64),
+    )
+    stays = stays.drop_nulls("place").select(VISITORS_STAYS.names()).cast(VISITORS_STAYS)
+
+    row, fingerprint = stays["row"].to_numpy(), np.zeros(visitors.height, np.uint64)
+    np.add.at(fingerprint, row, _stable_hashes(stays))
+    visitors = visitors.with_row_index("row").with_columns(
+        pl.col("visits").fill_null(0),
+        enrolled=pl.col("customer_id").is_not_null(),
+        has_stays=np.bincount(row, minlength=visitors.height) > 0,
+        fingerprint=fingerprint,
+    )
     if settings.consent == "everyone":
-        visitors = visitors.with_columns(
-            pl.col("customer_id").fill_null(as_text(visitors["visitor"]))
-        )
+        pseudonyms = as_text(visitors["visitor"])
+        visitors = visitors.with_columns(pl.col("customer_id").fill_null(pseudonyms))
     visitors = visitors.sort("customer_id", "fingerprint", nulls_last=True)
-    visitors = visitors.with_columns(lot=_lots(visitors, settings.seed))
+    visitors = visitors.with_columns(fold_hash=_fold_hashes(visitors, settings.seed))
     visitors, stays = with_stays(visitors, stays)
-    columns = [
-        "visitor",
-        "customer_id",
-        "enrolled",
-        "visits",
-        "fingerprint",
-        "lot",
-        f"^{STATED}(?s:.*)$",
-    ]
-    return visitors.select(columns), stays
+    stated = [name for name in customers.columns if name.startswith(STATED)]
+    return visitors.cast(VISITORS).select(*VISITORS, *stated), stays
 
 
-def _lots(visitors: pl.DataFrame, seed: int) -> pl.Series:
-    """A fair draw for each visitor, which puts them in a fold: from the customer's id, if any."""
+def _fold_hashes(visitors: pl.DataFrame, seed: int) -> pl.Series:
+    """Return a fair draw for each visitor: from a customer's id, or else from their stays."""
     drawn = draws_for(visitors.filter("enrolled")["customer_id"], str(seed))
     return visitors["fingerprint"].clone().scatter(visitors["enrolled"].arg_true(), drawn)
 
 
-def _scramble(stays: pl.DataFrame) -> np.ndarray:
-    """A hash of each stay that, unlike polars', is the same in every version."""
+def _stable_hashes(stays: pl.DataFrame) -> np.ndarray:
+    """Return a hash of each stay that, unlike polars', is the same in every version."""
     mixed = np.zeros(stays.height, np.uint64)
     for name in ("place", "start_us", "end_us"):
         mixed = (mixed + stays[name].to_numpy().astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)

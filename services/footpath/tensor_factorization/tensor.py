@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.sparse import coo_array
 
-from footpath.shared.domain.stays import HOUR_US, split_by_hour
+from footpath.shared.domain.clock import HOUR_US
+from footpath.shared.domain.stays import split_by_hour
 
 # A stay with no length, such as the last at a gate, still shows where its visitor was.
 _LEAST_US = 1_000_000

@@ -36,8 +36,8 @@ class ConflictError(FootpathError):
     status = 409
 
 
-class WithheldError(ConflictError):
-    """Results may not be served until a job has made them again."""
+class NotReadyError(ConflictError):
+    """Results cannot be served until a job has made them, or made them again."""
 
     def __init__(self, message: str, wait_until: float) -> None:
         super().__init__(message)
@@ -67,7 +67,7 @@ class DiskFullError(FootpathError):
 
 
 def for_users(error: BaseException) -> FootpathError | None:
-    """The error as users should read it, or None if it was not written for them."""
+    """Return the error as users should read it, or None if it was not written for them."""
     if isinstance(error, FootpathError):
         return error
     return DiskFullError() if _is_disk_full(error) else None
@@ -82,7 +82,7 @@ def _is_disk_full(error: BaseException) -> bool:
 
 
 def validated(model: type[Model], given: dict[str, Any]) -> Model:
-    """The model, or an error of one line that names each wrong field."""
+    """Return the model, or raise an error of one line that names each wrong field."""
     try:
         return model(**given)
     except ValidationError as error:

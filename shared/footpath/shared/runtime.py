@@ -1,13 +1,13 @@
 """A process's connections to the database, the store and the queue."""
 
-from functools import cache, cached_property
+from functools import cached_property
 
 from celery import Celery
 
 from footpath.shared.domain.pseudonyms import Pseudonyms, load_secret
 from footpath.shared.errors import UnavailableError
-from footpath.shared.settings import Settings, read_settings
-from footpath.shared.storage.database import open_database
+from footpath.shared.settings import Settings
+from footpath.shared.storage.database import Database
 from footpath.shared.storage.folder_store import FolderStore
 from footpath.shared.storage.store import Store
 from footpath.shared.tasks.celery_app import create_celery
@@ -27,9 +27,9 @@ def _open_store(settings: Settings) -> Store:
 
 
 class Runtime:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.database = open_database(settings)
+    def __init__(self, settings: Settings, database: Database) -> None:
+        """The database's schema must be up to date."""
+        self.settings, self.database = settings, database
         self.secret = load_secret(settings, self.database)
         self.store = _open_store(settings)
 
@@ -39,8 +39,3 @@ class Runtime:
 
     def pseudonyms(self, venue_id: str) -> Pseudonyms:
         return Pseudonyms(self.secret, venue_id)
-
-
-@cache
-def get_runtime() -> Runtime:
-    return Runtime(read_settings())

@@ -3,9 +3,9 @@
 import time
 
 from footpath.gateway.access.keys import Caller
+from footpath.gateway.access.tables import audit
 from footpath.shared.schemas.api import AuditEntry
 from footpath.shared.storage.database import Database, Row, new_id
-from footpath.shared.storage.tables import audit
 
 
 def record(

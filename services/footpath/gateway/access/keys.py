@@ -5,10 +5,10 @@ import secrets
 import time
 from typing import NamedTuple
 
+from footpath.gateway.access.tables import keys
 from footpath.shared.errors import NotFoundError, UnauthorizedError
 from footpath.shared.schemas.api import Key, KeyRequest, NewKey
 from footpath.shared.storage.database import Database, new_id
-from footpath.shared.storage.tables import keys
 
 KEY_PREFIX = "fp_"
 

@@ -5,9 +5,9 @@ import time
 from typing import Literal
 
 from footpath.gateway.access.keys import Caller, digest
+from footpath.gateway.access.tables import sessions
 from footpath.shared.errors import UnauthorizedError
 from footpath.shared.storage.database import Database
-from footpath.shared.storage.tables import sessions
 
 COOKIE = "footpath_session"
 SESSION_SECONDS = 12 * 3600

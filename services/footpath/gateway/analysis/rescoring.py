@@ -1,172 +1,128 @@
-"""The plan of a refresh: the customers whom new data concerns, scored with the stored models.
+"""The plan of a rescoring: between jobs, the published models score those whose data changed."""
 
-It reads their packed stays and the sightings since the last analysis that lie near the new ones
-in time, so its cost does not grow with the venue's history.
-"""
-
-import math
-from itertools import accumulate
-
-import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.analysis.publish import may_be_served, scored
+from footpath.gateway.analysis.scoring import (
+    APPLY,
+    SCORE,
+    count_shards,
+    forget_changes,
+    may_be_served,
+    pin_table,
+    read_predictions,
+)
 from footpath.gateway.jobs.isolation import isolated
-from footpath.gateway.jobs.queue import FIRST_STEP, add_job
-from footpath.gateway.jobs.stages import DONE, Next, NotYet, Plan, State
-from footpath.gateway.people.records import attributes_in_use, people_of
-from footpath.gateway.predictions.records import histories_of, save_answers
-from footpath.gateway.venues.records import lock_venue, settings_of, this
-from footpath.gateway.web.signals import wake
+from footpath.gateway.jobs.queue import UpdateRequest, active_jobs, add_job, may_start_update
+from footpath.gateway.jobs.stages import JobState, NewTask, NotYet, Plan, Stage, Step
+from footpath.gateway.people.records import attributes_in_use, stored_attributes
+from footpath.gateway.predictions.published import model_spec
+from footpath.gateway.predictions.records import keep_only, remove_customers, save_predictions
+from footpath.gateway.stays.state import load_table
+from footpath.gateway.stays.tables import stay_changes
+from footpath.gateway.venues.records import changing_venue, read_venue, settings_of, update_venue
+from footpath.gateway.venues.tables import venues
 from footpath.shared.domain.pseudonyms import as_text
-from footpath.shared.domain.sightings import LAST_SECOND, check_readable, read_sightings
-from footpath.shared.domain.stays import DAY_US, MINUTE_US, SECOND_US, STATED
 from footpath.shared.runtime import Runtime
-from footpath.shared.schemas.tasks import AnalysisSpec, IngestSummary
-from footpath.shared.storage.database import Row, new_id
-from footpath.shared.storage.layout import JobFiles
-from footpath.shared.storage.tables import jobs, parts, uploads, venues
-from footpath.shared.tasks.work import ACTIVE
-
-_CUSTOMERS_A_SHARD = 100_000
-# An analysis that has yet to start will take the new data in.
-_COVERED = sa.exists().where(
-    jobs.c.venue_id == venues.c.id,
-    jobs.c.status.in_(ACTIVE),
-    (jobs.c.kind == "refresh") | ((jobs.c.kind == "analysis") & (jobs.c.status == "queued")),
-)
-_BEHIND = sa.select(venues.c.id).where(
-    venues.c.result_job_id.is_not(None), venues.c.last_part > venues.c.scored_part, ~_COVERED
-)
+from footpath.shared.schemas.tasks import AnalysisSpec, ChangedVisitors
+from footpath.shared.storage.database import Row
+from footpath.shared.storage.tables import jobs, tasks
 
 
-def start_refreshes(runtime: Runtime) -> None:
-    for (venue_id,) in runtime.database.all(_BEHIND):
-        with isolated("refresh", venue_id), runtime.database.transaction() as connection:
-            lock_venue(connection, venue_id)
-            if connection.execute(_BEHIND.where(venues.c.id == venue_id)).first():
-                add_job(connection, venue_id, "refresh", {})
-        wake.set()
-
-
-def _start(state: State) -> Next:
-    runtime, venue = state.runtime, state.venue
-    (base,) = runtime.database.all(jobs.select().filter_by(id=venue.result_job_id))
-    if not base.spec:
-        # Newer results have just been published.
-        raise NotYet
-    spec = AnalysisSpec(**base.spec)
-    since = (
-        uploads.select()
-        .filter_by(venue_id=venue.id, status="ingested")
-        .where(uploads.c.id > base.id)
+def _gather(state: JobState) -> Step:
+    runtime = state.runtime
+    with runtime.database.snapshot() as connection:
+        venue = read_venue(connection, state.job.venue_id)
+        table, model = load_table(connection, venue.id), model_spec(connection, venue)
+        changes = connection.execute(stay_changes.select().filter_by(venue_id=venue.id)).all()
+    changes = [change for change in changes if change.number > venue.scored_input]
+    changed = ChangedVisitors(
+        everyone=venue.rescore_all_input > venue.scored_input,
+        stale_keys=[change.key for change in changes],
+        scored_input=venue.scored_input,
     )
-    for upload in runtime.database.all(since.order_by(uploads.c.id.desc()).limit(100)):
-        check_readable(IngestSummary(**upload.summary), spec.settings)
-
-    spec.settings.consent = settings_of(venue).consent
-    spec.last_part = _last_to_take(runtime, venue)
-    new = parts.c.number.between(venue.scored_part + 1, spec.last_part)
-    heard = read_sightings(runtime, venue.id, pl.lit(True), new)
-    concerned = _concerned(state, spec, heard["device"].unique())
-    if concerned.is_empty():
-        return _finish(state, spec, None)
-
-    # A local time may be a day from its instant, and a zone's exit a day from its entry.
-    reach = round(max(spec.settings.visit_gap_minutes, spec.settings.stay_gap_minutes) * MINUTE_US)
-    reach += DAY_US * bool(heard["time_is_local"].any() or heard["trigger"].is_not_null().any())
-    first, last = heard.select(first=pl.min("time_us"), last=pl.max("time_us")).row(0)
-    if concerned["changed"].any():
-        spec.window_us = (0, LAST_SECOND * SECOND_US)
-    else:
-        spec.window_us = (first - reach, last + reach)
-    spec.first_part, spec.previous_job_id = venue.analysed_part + 1, venue.result_job_id
-    spec.shards = math.ceil(concerned.height / _CUSTOMERS_A_SHARD)
-    spec.people_key = f"{state.files.work}/people-{new_id()}"
-    runtime.store.put_frame(
-        spec.people_key, concerned.with_columns(home=pl.col("visitor") % spec.shards)
+    people, settings = venue.people or {}, settings_of(venue)
+    visitors = table.rows("device_days") if changed.everyone else sum(one.rows for one in changes)
+    if changed.everyone or people.get("last_input", 0) > venue.scored_input:
+        visitors += people.get("customers", 0)
+    spec = AnalysisSpec(
+        settings=model.settings.model_copy(update={"consent": settings.consent}),
+        places=model.places,
+        table=table,
+        shards=count_shards(runtime, table, visitors),
+        attributes=attributes_in_use(
+            stored_attributes(runtime, table.inputs.people_key), settings.attributes
+        ),
+        model_job_id=venue.result_job_id,
     )
-    state.spec = spec
-    return Next("habits", state.on_each_shard("sessionizer.refresh"), {"spec": spec.model_dump()})
+    keep_table = pin_table(state, table)
+
+    def commit(connection: sa.Connection, now: Row) -> None:
+        if now.result_job_id != venue.result_job_id:
+            raise NotYet
+        keep_table(connection, now)
+
+    gathering = [NewTask("sessionizer.gather_changed", n, changed) for n in range(spec.shards)]
+    return Step(gathering, spec, commit)
 
 
-def _last_to_take(runtime: Runtime, venue: Row) -> int:
-    """A shard's worth of the new parts. The rest wait for the next refresh."""
-    query = parts.select().filter_by(venue_id=venue.id, kind="sightings").order_by(parts.c.number)
-    new = runtime.database.all(
-        query.where(parts.c.number.between(venue.scored_part + 1, venue.last_part))
+def _save(state: JobState) -> Step:
+    runtime, number, predictions = (
+        state.runtime,
+        state.spec.table.inputs.number,
+        read_predictions(state),
     )
-    totals = accumulate(part.rows for part in new)
-    return next(
-        (p.number for p in new if next(totals) >= runtime.settings.shard_sightings), venue.last_part
+    arguments = sa.select(tasks.c.arguments).filter_by(
+        job_id=state.job.id, name="sessionizer.gather_changed"
     )
+    is_everyone = ChangedVisitors(**runtime.database.all(arguments)[0].arguments).everyone
+    changed, scored_changes = state.store.read(state.shard_keys("changed")), []
 
-
-def _concerned(state: State, spec: AnalysisSpec, devices: pl.Series) -> pl.DataFrame:
-    """Rows of people, with their `history`. Those not `enrolled` go by their pseudonym.
-
-    A row that `changed` may bring a device whose sightings were a stranger's until now.
-    """
-    store, venue = state.store, state.venue
-    base, people = JobFiles(venue.id, venue.result_job_id), people_of(state.runtime, venue)
-    people = people.with_columns(changed=pl.col("since") > venue.scored_part, enrolled=True)
-    touched = people.filter(pl.col("device").is_in(devices.implode()) | pl.col("changed"))
-    visitors = touched.select("visitor").collect()["visitor"]
-    rows = people.filter(pl.col("visitor").is_in(visitors.implode())).collect()
-    if spec.settings.consent == "everyone":
-        ignored = store.read([base.result("ignored", shard) for shard in range(spec.shards)])
-        known = pl.concat([rows["device"].drop_nulls(), ignored["device"]])
-        others = devices.filter(~devices.is_in(known.implode()))
-        strangers = pl.DataFrame(
-            {"device": others, "visitor": others, "customer_id": as_text(others)}
-        )
-        rows = pl.concat(
-            [rows, strangers.with_columns(enrolled=False, changed=False)], how="diagonal"
-        )
-    modelled = list(store.get_model(base.model("attributes"))[0])
-    added = sorted(attributes_in_use(rows, settings_of(venue).attributes) - set(modelled))
-    stated = [STATED + name for name in modelled + added]
-    rows = rows.with_columns(
-        pl.lit(None, pl.String).alias(name) for name in stated if name not in rows
-    )
-    ids = rows["customer_id"].unique().to_list()
-    histories = histories_of(state.runtime.database, venue.id, ids)
-    rows = rows.select("device", "visitor", "customer_id", "enrolled", "changed", *stated)
-    return rows.join(histories, "customer_id", "left")
-
-
-def _habits(state: State) -> Next:
-    return Next("score", state.on_each_shard("tensor-factorization.apply", "path-gender.apply"))
-
-
-def _score(state: State) -> Next:
-    return Next("publish", state.on_each_shard("attribute-classifier.score"))
-
-
-def _finish(state: State, spec: AnalysisSpec, answers: pl.DataFrame | None) -> Next:
     def commit(connection: sa.Connection, venue: Row) -> None:
-        # If newer results were published meanwhile, this data is taken up again for them.
-        if venue.result_job_id == spec.model_job_id:
-            if answers is not None:
-                save_answers(
-                    connection, venue.id, may_be_served(state.runtime, connection, venue, answers)
+        served = may_be_served(runtime, connection, venue, predictions)
+        if is_everyone:
+            keep_only(connection, venue.id, served["customer_id"])
+        elif settings_of(venue).consent == "everyone":
+            # Someone unlisted is served, under their pseudonym, only while they have stays.
+            without_stays = changed.join(served, "visitor", "anti")["visitor"]
+            remove_customers(connection, venue.id, as_text(without_stays).to_list())
+        save_predictions(connection, venue.id, served)
+        connection.execute(update_venue(venue.id).values(scored_input=number))
+        # A running analysis may publish an older state, after which these changes count again.
+        if not connection.scalar(active_jobs(venue.id, "analysis").filter_by(status="running")):
+            scored_changes.extend(forget_changes(connection, venue.id, number))
+
+    return Step(commit=commit, after=lambda: state.store.delete(scored_changes))
+
+
+RESCORING = Plan(
+    "rescoring", [Stage("gather", _gather, ["sessionizer"]), APPLY, SCORE, Stage("save", _save)]
+)
+
+_IS_BEHIND = venues.c.result_job_id.is_not(None) & (venues.c.stays_input > venues.c.scored_input)
+_DUE = venues.select().where(_IS_BEHIND, ~active_jobs(venues.c.id, RESCORING.kind).exists())
+
+
+def start_rescorings(runtime: Runtime) -> None:
+    with runtime.database.snapshot() as connection:
+        due = [
+            venue.id for venue in connection.execute(_DUE).all() if _needs_one(connection, venue)
+        ]
+    for venue_id in due:
+        with (
+            isolated("start a rescoring", venue_id),
+            changing_venue(runtime.database, venue_id) as (connection, venue),
+        ):
+            if venue.stays_input > venue.scored_input and _needs_one(connection, venue):
+                add_job(
+                    connection, venue_id, RESCORING.kind, UpdateRequest(last_input=venue.last_input)
                 )
-            connection.execute(this(venue.id).values(scored_part=spec.last_part))
-
-    return Next(DONE, commit=commit)
 
 
-def give_up(connection: sa.Connection, job: Row, _: str) -> None:
-    """Leave the data for the next analysis, which will say what is wrong with it."""
-    newer = sa.exists().where(
-        jobs.c.id == venues.c.result_job_id, jobs.c.finished_at > job.created_at
+def _needs_one(connection: sa.Connection, venue: Row) -> bool:
+    """Return False if an analysis is about to score everyone on the same stays."""
+    fixed_input = jobs.c.spec[("table", "inputs", "number")].as_integer()
+    covering = active_jobs(venue.id, "analysis").where(
+        jobs.c.request["compare"].as_boolean().is_not(True),
+        sa.func.coalesce(fixed_input, venue.stays_input) >= venue.stays_input,
     )
-    connection.execute(this(job.venue_id).where(~newer).values(scored_part=venues.c.last_part))
-
-
-PLAN: Plan = {
-    FIRST_STEP: _start,
-    "habits": _habits,
-    "score": _score,
-    "publish": lambda state: _finish(state, state.spec, scored(state)),
-}
+    return not connection.scalar(covering) and may_start_update(connection, venue, RESCORING.kind)

@@ -1,22 +1,23 @@
 """Finding the customers who meet a rule."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from footpath.gateway.figures.exports import answer_slices
 from footpath.gateway.people.people_file import attribute_name
 from footpath.gateway.people.records import stated_values
+from footpath.gateway.predictions.exports import prediction_slices
 from footpath.gateway.predictions.published import Published
+from footpath.gateway.stays.query import StayReader
 from footpath.gateway.venues.hidden_names import HIDDEN
+from footpath.gateway.venues.records import hidden_names
+from footpath.shared.domain.clock import DAY_US
 from footpath.shared.domain.draws import draws_for
 from footpath.shared.domain.labels import in_bands
-from footpath.shared.domain.stays import DAY_US
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.audiences import AudienceRule, AudienceSize, Condition
-from footpath.shared.storage.tables import customers
+from footpath.shared.schemas.report import AttributeReport
 
 
 def _spelled(wanted: Sequence[str], known: Sequence[str], what: str) -> list[str]:
@@ -35,7 +36,7 @@ def _unmasked(names: Sequence[str]) -> list[str]:
 
 def _values(published: Published, attribute: str, condition: Condition) -> list[str]:
     """Return the wanted values as the results spell them. An error offers only the common ones."""
-    common = published.report["attributes"][attribute]["common"]
+    common = published.report.attributes[attribute].common
     others = {value.casefold() for value in condition.values} - {one.casefold() for one in common}
     rare = []
     if others:
@@ -46,69 +47,75 @@ def _values(published: Published, attribute: str, condition: Condition) -> list[
     return rare + _spelled(rest, common, "value")
 
 
-def _chance(answers: pl.Series, facts: dict[str, Any], values: list[str]) -> pl.Series:
+def _probability_of_any(
+    predictions: pl.Series, model: AttributeReport, values: list[str]
+) -> pl.Series:
     """Return each customer's probability of having any of the values, or null if it is unknown."""
-    value, source, probabilities = answers.struct.unnest()
-    stated = pl.DataFrame({"as": value, "band": in_bands(value, facts["bands"])})
+    value, source, probabilities = predictions.struct.unnest()
+    stated = pl.DataFrame({"as": value, "band": in_bands(value, model.bands)})
     chance = stated.select(pl.any_horizontal(pl.all().is_in(values))).to_series().cast(pl.Float64)
-    predicted = pl.Series([None] * len(answers), dtype=pl.Float64)
-    if not facts["reason"] and (modelled := [name for name in values if name in facts["values"]]):
-        by_value = dict(zip(facts["values"], probabilities.struct.unnest(), strict=True))
+    predicted = pl.Series([None] * len(predictions), dtype=pl.Float64)
+    if not model.reason and (modelled := [name for name in values if name in model.values]):
+        by_value = dict(zip(model.values, probabilities.struct.unnest(), strict=True))
         chances = pl.DataFrame([by_value[name].alias(str(n)) for n, name in enumerate(modelled)])
         predicted = chances.sum_horizontal().round(4)
     return chance.zip_with(source == "stated", predicted)
 
 
-def _was_seen(
-    frame: pl.DataFrame, rule: AudienceRule, published: Published, now_us: int
-) -> np.ndarray:
-    places, stays = published.spec.places, published.stays_in(frame["history"])
-    names = _spelled(_unmasked(rule.places), places.visible.names, "place")
-    categories = _spelled(_unmasked(rule.categories), places.visible.categories, "category")
+def _customers_seen(published: Published, rule: AudienceRule, now_us: int) -> pl.Series:
+    """Return the ids of those who were at the rule's places, within its days before `now_us`."""
+    stays = StayReader(published.runtime, published.connection, published.venue.id)
+    names = _spelled(_unmasked(rule.places), stays.places.names, "place")
+    categories = _spelled(_unmasked(rule.categories), stays.places.categories, "category")
+    wanted = pl.col("start_us") <= now_us
     if rule.places or rule.categories:
-        wanted = [p.name in names or p.category in categories for p in places.items]
-        stays = stays.filter(pl.col("place").is_in(np.flatnonzero(wanted).tolist()))
+        is_named = [one.name in names or one.category in categories for one in stays.places.items]
+        wanted &= pl.col("place_id").is_in(
+            stays.places.ids.filter(pl.Series(is_named, dtype=pl.Boolean)).implode()
+        )
     if rule.within_days:
-        stays = stays.filter(pl.col("end_us") >= now_us - rule.within_days * DAY_US)
-    rows = stays.filter(pl.col("start_us") <= now_us)["row"]
-    return np.bincount(rows.to_numpy(), minlength=frame.height) > 0
+        wanted &= pl.col("end_us") >= now_us - rule.within_days * DAY_US
+    return stays.customers_with(wanted)
 
 
 def _is_control(ids: pl.Series, rule: AudienceRule, salt: str) -> pl.Series:
-    """A draw that depends only on the audience and the customer, so nobody changes sides."""
+    """Draw the control group from the audience and the customer alone, so nobody changes sides."""
     if not rule.control_share:
         return pl.repeat(False, len(ids), eager=True)
     return pl.Series(draws_for(ids, salt).astype(np.uint32) < rule.control_share * 2**32)
 
 
 def members(
-    published: Published, rule: AudienceRule, salt: str, now_us: int, *, history: bool = False
+    published: Published, rule: AudienceRule, salt: str, now_us: int
 ) -> Iterator[pl.DataFrame]:
-    """Slices of answers, with the `probability` that the attributes hold, and `control`."""
-    attributes, rule = published.report["attributes"], published.hidden_names.mask_rule(rule)
-    patterns = _spelled(
-        _unmasked(rule.patterns),
-        [pattern["name"] for pattern in published.report["patterns"]],
-        "pattern",
-    )
+    """Yield slices of the members' predictions, with `probability` and `control`.
+
+    `probability` is that of having all the rule's attributes. `salt` decides the control group.
+    """
+    report, attributes = published.report, published.report.attributes
+    rule = hidden_names(published.runtime, published.venue).mask_rule(rule)
+    patterns = _spelled(_unmasked(rule.patterns), [one.name for one in report.patterns], "pattern")
     conditions = []
     for given, condition in rule.attributes.items():
         (name,) = _spelled([attribute_name(given)], list(attributes), "attribute")
         conditions.append((name, _values(published, name, condition), condition))
     needs_stays = bool(rule.places or rule.categories or rule.within_days)
-    for frame in answer_slices(published, *[customers.c.history] * (needs_stays or history)):
+    seen = _customers_seen(published, rule, now_us).implode() if needs_stays else None
+    for frame in prediction_slices(published):
         keep, probability = np.ones(frame.height, bool), np.ones(frame.height)
         for name, values, condition in conditions:
             # Most of polars takes a name such as `*` or `^a.*$` for a pattern.
-            answers = frame["attributes"].struct.unnest().get_column(name).alias("answers")
-            chance = _chance(answers, attributes[name], values).fill_null(0).to_numpy()
-            is_known = (frame["visits"] > 0) | (answers.struct.field("source") == "stated")
+            predictions = frame["attributes"].struct.unnest().get_column(name).alias("predictions")
+            chance = (
+                _probability_of_any(predictions, attributes[name], values).fill_null(0).to_numpy()
+            )
+            is_known = (frame["visits"] > 0) | (predictions.struct.field("source") == "stated")
             keep &= (chance >= condition.min_probability) & (chance > 0) & is_known.to_numpy()
             probability *= chance
         if rule.patterns:
             keep &= frame["pattern"].is_in(patterns).fill_null(False).to_numpy()
-        if needs_stays:
-            keep &= _was_seen(frame, rule, published, now_us)
+        if seen is not None:
+            keep &= frame["customer_id"].is_in(seen).to_numpy()
         found = frame.with_columns(probability=probability.round(4)).filter(keep)
         yield found.with_columns(control=_is_control(found["customer_id"], rule, salt))
 

@@ -3,21 +3,20 @@
 import io
 import time
 from collections.abc import Iterator
-from typing import IO
 
 import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.audiences.members import measure, members
-from footpath.gateway.figures.exports import as_predictions
+from footpath.gateway.audiences.tables import audiences
+from footpath.gateway.predictions.exports import as_csv_columns
 from footpath.gateway.predictions.published import reading_results
 from footpath.gateway.venues.records import hidden_names, lock_venue
-from footpath.gateway.web.spreadsheets import write_csv
+from footpath.gateway.web.spreadsheets import csv_blocks
 from footpath.shared.errors import NotFoundError
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.audiences import Audience, AudienceRule, AudienceSize, SavedAudience
 from footpath.shared.storage.database import Database, Row
-from footpath.shared.storage.tables import audiences
 
 
 def salt_of(venue: Row, name: str) -> str:
@@ -63,8 +62,8 @@ def delete_audience(database: Database, venue: Row, name: str) -> None:
     database.write(audiences.delete().filter_by(venue_id=venue.id, name=name))
 
 
-def export_members(runtime: Runtime, venue: Row, name: str, suffix: str, file: IO[bytes]) -> None:
-    """All but the control group. Who was a member is noted, for measuring the effect later."""
+def export_members(runtime: Runtime, venue: Row, name: str, suffix: str) -> Iterator[bytes]:
+    """Yield all but the control group, and note who was a member, to measure the effect later."""
     rule = AudienceRule(**find_audience(runtime.database, venue, name).rule)
     now_us = time.time_ns() // 1000
     cohort = []
@@ -76,17 +75,15 @@ def export_members(runtime: Runtime, venue: Row, name: str, suffix: str, file: I
                 yield frame.filter(~pl.col("control"))
 
         if suffix == "csv":
-            write_csv(file, (as_predictions(frame, published.report) for frame in contacted()))
+            yield from csv_blocks(as_csv_columns(frame, published.report) for frame in contacted())
         else:
-            file.writelines(
-                f"{answer}\n".encode() for frame in contacted() for answer in frame["answer"]
-            )
+            yield from (f"{line}\n".encode() for frame in contacted() for line in frame["document"])
     if rule.control_share:
         _remember(runtime, venue, name, pl.concat(cohort).with_columns(exported_us=now_us))
 
 
 def _remember(runtime: Runtime, venue: Row, name: str, cohort: pl.DataFrame) -> None:
-    """Each member's first export, under a keyed hash, so that erasure has nothing to do here."""
+    """Store each member's first export under a keyed hash, which an erasure need not remove."""
     cohort = cohort.with_columns(
         customer_id=runtime.pseudonyms(venue.id).customers(cohort["customer_id"])
     )

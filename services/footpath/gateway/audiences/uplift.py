@@ -1,18 +1,18 @@
-"""Whether those contacted came back more often than the control group."""
+"""Measuring whether those contacted came back more often than the control group."""
 
 import datetime as dt
 import math
-from collections.abc import Iterator
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import polars as pl
 
 from footpath.gateway.audiences.members import members
 from footpath.gateway.audiences.saved import find_audience, salt_of
-from footpath.gateway.predictions.published import Published, reading_results
+from footpath.gateway.predictions.published import reading_results
+from footpath.gateway.stays.query import StayReader
+from footpath.gateway.venues.records import settings_of
+from footpath.shared.domain.clock import DAY_US, SECOND_US
 from footpath.shared.domain.labels import SMALLEST_GROUP
-from footpath.shared.domain.stays import DAY_US, SECOND_US
 from footpath.shared.errors import ConflictError
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.audiences import AudienceRule, Group, Uplift
@@ -22,7 +22,7 @@ _Z = 1.959964
 
 
 def measure_uplift(runtime: Runtime, venue: Row, name: str, since: dt.date) -> Uplift:
-    """The groups are the members exported by that day or, failing that, the members then.
+    """Compare the members exported by that day or, if there was no export, the members then.
 
     Today's members would not do: coming back can itself make someone a member.
     """
@@ -31,37 +31,27 @@ def measure_uplift(runtime: Runtime, venue: Row, name: str, since: dt.date) -> U
     if not rule.control_share:
         raise ConflictError("This audience has no control group. Save it with a control_share.")
     with reading_results(runtime, venue.id, "predictions") as published:
-        midnight = dt.datetime.combine(since, dt.time(), ZoneInfo(published.spec.settings.zone))
+        midnight = dt.datetime.combine(since, dt.time(), ZoneInfo(settings_of(venue).zone))
         since_us = int(midnight.timestamp()) * SECOND_US
         cohort = saved.cohort and pl.read_parquet(saved.cohort).filter(
             pl.col("exported_us") < since_us + DAY_US
         )
         was_exported = cohort is not None and cohort.height > 0
         found = members(
-            published,
-            AudienceRule() if was_exported else rule,
-            salt_of(venue, name),
-            since_us,
-            history=True,
+            published, AudienceRule() if was_exported else rule, salt_of(venue, name), since_us
         )
-        people = pl.concat(_with_returns(published, found, since_us))
+        people = pl.concat(frame.select("customer_id", "control") for frame in found)
+        stays = StayReader(runtime, published.connection, venue.id)
+    came_back = stays.customers_with(pl.col("start_us") >= since_us, since_us)
+    people = people.with_columns(returned=pl.col("customer_id").is_in(came_back.implode()))
     if was_exported:
         hashes = runtime.pseudonyms(venue.id).customers(people["customer_id"])
         people = people.select("returned", customer_id=hashes).join(cohort, "customer_id")
     return compare(since, *(people.filter(control=side)["returned"] for side in (False, True)))
 
 
-def _with_returns(
-    published: Published, slices: Iterator[pl.DataFrame], since_us: int
-) -> Iterator[pl.DataFrame]:
-    for frame in slices:
-        rows = published.stays_in(frame["history"]).filter(pl.col("start_us") >= since_us)["row"]
-        returned = pl.Series(np.bincount(rows.to_numpy(), minlength=frame.height) > 0)
-        yield frame.select("customer_id", "control", returned=returned)
-
-
 def _wilson(rate: float, size: int) -> tuple[float, float]:
-    """How far the interval reaches below the rate, and above it."""
+    """Return how far Wilson's interval reaches below the rate, and above it."""
     centre = (rate + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
     reach = _Z * math.sqrt(rate * (1 - rate) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
     return rate - (centre - reach), centre + reach - rate

@@ -4,8 +4,14 @@ from footpath.gateway.configuration.places_file import read_places
 from footpath.gateway.predictions.withholding import withhold
 from footpath.gateway.venues.confirmation import large_loss, require_confirmation
 from footpath.gateway.venues.hidden_names import HiddenNames
-from footpath.gateway.venues.records import lock_venue, places_of, this
-from footpath.shared.domain.places import Places
+from footpath.gateway.venues.records import (
+    changing_venue,
+    note_input,
+    places_of,
+    settings_of,
+    update_venue,
+)
+from footpath.shared.domain.places import Assignment, Places
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import PlacesReceipt
 from footpath.shared.storage.database import Row
@@ -14,22 +20,26 @@ from footpath.shared.wording import counted
 
 
 def replace_places(runtime: Runtime, venue: Row, content: bytes, confirmed: bool) -> PlacesReceipt:
-    (places, notes), key = read_places(content), new_key(venue.id, "places")
+    places, notes = read_places(content, settings_of(venue).columns.date_order)
+    key = new_key(venue.id, "places")
     receipt = PlacesReceipt(
         places=len(places.items),
         sensors=len(places.sensors),
         categories=len(places.categories),
         sensitive=int(places.is_sensitive.sum()),
+        outside=int(places.is_outside.sum()),
         notes=notes,
     )
-    with runtime.database.transaction() as connection:
-        venue = lock_venue(connection, venue.id)
+    with changing_venue(runtime.database, venue.id) as (connection, venue):
         if last := places_of(runtime, venue):
             require_confirmation(_losses(last, places), confirmed)
         if _hides_more(last or Places(items=[]), places):
             withhold(connection, venue, predictions=True)
+        note_input(connection, venue.id)
         runtime.store.put(key, places.model_dump_json().encode())
-        connection.execute(this(venue.id).values(places_key=key, places=receipt.model_dump()))
+        connection.execute(
+            update_venue(venue.id).values(places_key=key, places=receipt.model_dump())
+        )
     if venue.places_key:
         runtime.store.delete([venue.places_key])
     return receipt
@@ -38,13 +48,33 @@ def replace_places(runtime: Runtime, venue: Row, content: bytes, confirmed: bool
 def _hides_more(last: Places, new: Places) -> bool:
     before, now = HiddenNames(last), HiddenNames(new)
     has_new_names = now.places - before.places or now.categories - before.categories
-    return bool(has_new_names) or not last.hides(new.sensitive_sensors).all()
+    return bool(has_new_names or _hidden_only_in(new, last))
 
 
 def _losses(last: Places, new: Places) -> list[str]:
-    removed = int((new.locate(last.sensors) < 0).sum())
+    removed = int((~new.knows(last.sensors)).sum())
     losses = large_loss(removed, len(last.sensors), "sensors")
     # A sensor that is left out counts too, since reports list the sensors that have no place.
-    if exposed := int((~new.hides(last.sensitive_sensors)).sum()):
+    if exposed := _hidden_only_in(last, new):
         losses.append(f"stop hiding {counted(exposed, 'sensor')} of sensitive places")
     return losses
+
+
+def _hidden_only_in(places: Places, other: Places) -> int:
+    """Count the sensors that `places` hides on some date on which `other` does not."""
+    count = 0
+    for own, theirs in zip(
+        places.assignments(places.sensors), other.assignments(places.sensors), strict=True
+    ):
+        hidden_there = [one for one in theirs if other.is_sensitive[one.place]]
+        # A sensor's assignments never overlap, so the days that they share can be added up.
+        count += any(
+            sum(_days_shared(one, two) for two in hidden_there) < _days_shared(one, one)
+            for one in own
+            if places.is_sensitive[one.place]
+        )
+    return count
+
+
+def _days_shared(first: Assignment, second: Assignment) -> int:
+    return max(min(first.last_day, second.last_day) - max(first.first_day, second.first_day) + 1, 0)

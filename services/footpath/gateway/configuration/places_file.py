@@ -1,5 +1,6 @@
 """Reading a places file."""
 
+import datetime as dt
 import re
 from difflib import get_close_matches
 
@@ -8,15 +9,26 @@ import polars as pl
 from footpath.shared.domain.identifiers import canonical
 from footpath.shared.domain.places import MAX_SENSORS, Place, Places
 from footpath.shared.errors import InputError, TooLargeError
-from footpath.shared.reading.cells import ROUNDED_CAUSE, ROUNDED_NUMBER, flags, one_spelling
+from footpath.shared.reading.cells import (
+    ROUNDED_CAUSE,
+    ROUNDED_NUMBER,
+    flags,
+    is_blank,
+    one_spelling,
+)
 from footpath.shared.reading.header import SENSOR_NAMES, Fields
+from footpath.shared.reading.times import read_dates
 from footpath.shared.reading.whole_table import Table, read_table, refuse_rows
+from footpath.shared.schemas.settings import DateOrder
 
 MAX_PLACES_BYTES = 16 << 20
 _NAMES = {
     "sensor": f"{SENSOR_NAMES} mac",
     "place": "place place_name store store_name shop shop_name tenant room location name zone area",
     "category": "category place_category store_category type kind sector",
+    "outside": "outside is_outside outside_yes_no outdoor outdoors street",
+    "from": "from from_date date_from valid_from start_date since opened",
+    "until": "until until_date to to_date date_to valid_to valid_until end_date closed",
 }
 _REQUIRED = ("sensor", "place", "category")
 # A heading is that of the flag if it has one of these words, and otherwise only those of _FILLERS.
@@ -30,7 +42,7 @@ _FILLERS = (
 )
 
 
-def read_places(content: bytes) -> tuple[Places, list[str]]:
+def read_places(content: bytes, date_order: DateOrder | None = None) -> tuple[Places, list[str]]:
     """Return the places, and notes for the user."""
     table = read_table(content, Fields(_NAMES, _REQUIRED), MAX_PLACES_BYTES)
     is_sensitive, notes = _sensitive_rows(table)
@@ -42,24 +54,61 @@ def read_places(content: bytes) -> tuple[Places, list[str]]:
         refuse_rows(rows, pl.col(name).str.len_chars() > 256, f"has a {name} over 256 characters")
     sensor = pl.col("sensor")
     refuse_rows(rows, sensor.str.contains(ROUNDED_NUMBER), f"has a sensor that {ROUNDED_CAUSE}")
-    rows = rows.with_columns(
+    refuse_rows(rows, flags(pl.col("outside")).is_null(), "says neither yes nor no under 'outside'")
+    rows = _with_dates(rows, date_order).with_columns(
         one_spelling(rows["place"]),
         one_spelling(rows["category"]),
         key=canonical(sensor),
+        outside=flags(pl.col("outside")),
     )
-    for name, owner, cause in (
-        ("place", "key", "gives a sensor a second place"),
-        ("category", "place", "gives a place a second category"),
+    _refuse_contradictions(rows)
+    return Places(items=_as_places(rows)), notes
+
+
+def _with_dates(rows: pl.DataFrame, order: DateOrder | None) -> pl.DataFrame:
+    """Add `first_date` and `last_date`. A blank means that there is no limit."""
+    written = pl.concat([rows["from"], rows["until"]])
+    dates = read_dates(written, order)
+    for column, name, limit, own in (
+        ("from", "first_date", dt.date.min, dates.head(rows.height)),
+        ("until", "last_date", dt.date.max, dates.tail(rows.height)),
     ):
-        refuse_rows(rows, pl.col(name) != pl.col(name).first().over(owner), cause)
-    places = (
-        rows.with_columns(pl.col("sensitive").any().over("key"))
-        .unique("key", keep="first")
-        .group_by(name="place")
-        .agg(pl.first("category"), pl.col("sensitive").any(), sensors=sensor.sort())
-        .sort(pl.col("name").str.to_lowercase())
+        is_unreadable = pl.lit(own).is_null() & ~is_blank(pl.col(column))
+        refuse_rows(rows, is_unreadable, f"has no date such as 2026-03-01 under {column!r}")
+        rows = rows.with_columns(own.fill_null(limit).alias(name))
+    refuse_rows(rows, pl.col("last_date") < pl.col("first_date"), "ends before it starts")
+    return rows
+
+
+def _refuse_contradictions(rows: pl.DataFrame) -> None:
+    category = pl.col("category")
+    refuse_rows(rows, category != category.first().over("place"), "gives a place a second category")
+    outside = pl.col("outside")
+    refuse_rows(
+        rows, outside != outside.first().over("place"), "puts a place both inside and outside"
     )
-    return Places(items=[Place(**place) for place in places.iter_rows(named=True)]), notes
+    distinct = rows.unique(["key", "place", "first_date", "last_date"], keep="first")
+    in_order = distinct.sort("key", "first_date", "line")
+    overlaps = pl.col("first_date") <= pl.col("last_date").cum_max().shift().over("key")
+    advice = " If it changed hands, give each place's dates under 'from' and 'until'."
+    refuse_rows(in_order, overlaps, "gives a sensor a second place on the same date", advice)
+
+
+def _as_places(rows: pl.DataFrame) -> list[Place]:
+    # A sensor keeps its first spelling.
+    rows = rows.with_columns(pl.col("sensor").first().over("key"))
+    is_dated = (pl.col("first_date") > dt.date.min) | (pl.col("last_date") < dt.date.max)
+    tenancies = pl.struct("sensor", "first_date", "last_date").filter(is_dated)
+    places = rows.group_by(name="place").agg(
+        pl.first("category", "outside"),
+        pl.col("sensitive").any(),
+        sensors=pl.col("sensor").unique().sort(),
+        tenancies=tenancies.unique().sort(),
+    )
+    return [
+        Place(**place)
+        for place in places.sort(pl.col("name").str.to_lowercase()).iter_rows(named=True)
+    ]
 
 
 def _sensitive_rows(table: Table) -> tuple[pl.Series, list[str]]:

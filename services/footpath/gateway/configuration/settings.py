@@ -3,15 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from footpath.gateway.people.records import attributes_in_use, editing_people
+from footpath.gateway.people.records import drops_an_attribute, editing_people
 from footpath.gateway.predictions.records import keep_only
 from footpath.gateway.predictions.withholding import withhold
 from footpath.gateway.venues.confirmation import require_confirmation
-from footpath.gateway.venues.records import create_venue, find_venue, settings_of, this
+from footpath.gateway.venues.records import (
+    create_venue,
+    find_venue,
+    note_input,
+    settings_of,
+    update_venue,
+)
 from footpath.shared.errors import NameTakenError, NotFoundError, validated
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.settings import VenueSettings
-from footpath.shared.storage.tables import purges
 
 # Without one of these, times shift, or data is kept or used that the venue had ruled out.
 _PROTECTED = ("timezone", "opening_hours", "retention_days", "attributes")
@@ -42,7 +47,7 @@ def extend_settings(runtime: Runtime, name: str, given: Keys) -> None:
 
 
 def replace_settings(runtime: Runtime, name: str, given: Keys, confirmed: bool) -> None:
-    """Keys that are not given go back to their defaults."""
+    """Replace all the settings. Keys that are not given go back to their defaults."""
     validated(VenueSettings, given)
 
     def replace(stored: Keys) -> Keys:
@@ -65,11 +70,14 @@ def _change(runtime: Runtime, name: str, change: Callable[[Keys], Keys]) -> None
     with editing_people(runtime, find_venue(runtime.database, name).id) as edit:
         venue, connection = edit.venue, edit.connection
         settings = validated(VenueSettings, change(venue.settings)).check_complete()
-        if settings.consent == "enrolled" != settings_of(venue).consent:
+        before, stored = settings_of(venue), settings.model_dump(exclude_unset=True)
+        connection.execute(update_venue(venue.id).values(settings=stored))
+        if settings.model_dump() == before.model_dump():
+            return
+        number = note_input(connection, venue.id)
+        if settings.consent == "enrolled" != before.consent:
             keep_only(connection, venue.id, edit.people["customer_id"])
-        was_in_use = attributes_in_use(edit.people, settings_of(venue).attributes)
-        if was_in_use - attributes_in_use(edit.people, settings.attributes):
+        if drops_an_attribute(edit.people, edit.people, before.attributes, settings.attributes):
             withhold(connection, venue, predictions=True)
-        stored = settings.model_dump(exclude_unset=True)
-        connection.execute(this(venue.id).values(settings=stored))
-        connection.execute(purges.delete().filter_by(venue_id=venue.id, kind="before"))
+        elif (settings.consent, settings.attributes) != (before.consent, before.attributes):
+            connection.execute(update_venue(venue.id).values(rescore_all_input=number))

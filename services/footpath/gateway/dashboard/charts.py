@@ -7,7 +7,9 @@ from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from footpath.gateway.dashboard.findings import WEEKDAYS, Facts
+from footpath.gateway.dashboard.findings import WEEKDAYS
+from footpath.shared.schemas.api import Pattern
+from footpath.shared.schemas.report import AttributeReport, Figures, SensorCurve
 
 # Charts show this many places or categories. Tables have the rest.
 _ROWS = 12
@@ -51,54 +53,52 @@ def _clock(hours: Sequence[int]) -> list[str]:
     return [f"{hour}h" for hour in hours]
 
 
-def traffic(figures: Facts) -> list[Chart]:
-    days = {day["date"]: day for day in figures["by_day"]}
-    first, last = (dt.date.fromisoformat(date) for date in (min(days), max(days)))
+def traffic(figures: Figures) -> list[Chart]:
+    days = {day.date: day for day in figures.by_day}
+    first, last = min(days), max(days)
     span = (last - first).days + 1
-    dates = [str(first + dt.timedelta(n)) for n in range(span)] if span <= 1500 else list(days)
-    arrivals = np.array(figures["visits_by_weekday_and_hour"])
-    hours, lows = _busy_hours(arrivals.sum(axis=0)), figures["dwell"]["from_minutes"]
+    dates = [first + dt.timedelta(n) for n in range(span)] if span <= 1500 else list(days)
+    arrivals = np.array(figures.visits_by_weekday_and_hour)
+    hours, lows = _busy_hours(arrivals.sum(axis=0)), figures.dwell.from_minutes
     lengths = [f"{low}-{high}" for low, high in pairwise(lows)] + [f"{lows[-1]}+"]
     by_day = {
-        kind.title(): [days.get(date, {}).get(kind, 0) for date in dates]
+        kind.title(): [getattr(days.get(date), kind, 0) for date in dates]
         for kind in ("returning", "new")
     }
     by_weekday = {day[:3]: row[hours].tolist() for day, row in zip(WEEKDAYS, arrivals, strict=True)}
     return [
-        _chart("columns", "Visitors by day", "Day", dates, by_day),
+        _chart("columns", "Visitors by day", "Day", list(map(str, dates)), by_day),
         _chart("heat", "Arrivals by weekday and hour", "Hour", _clock(hours), by_weekday),
         _chart(
             "columns",
             "How long visits last",
             "Minutes",
             lengths,
-            {"Visits": figures["dwell"]["visits"]},
+            {"Visits": figures.dwell.visits},
         ),
         _chart(
             "columns",
             "How often people came",
             "Visits",
             [*map(str, range(1, 10)), "10+"],
-            {"Visitors": figures["visitors_by_visits"]},
+            {"Visitors": figures.visitors_by_visits},
         ),
     ]
 
 
-def places(figures: Facts) -> list[Chart]:
-    top = figures["places"][:_ROWS]
+def places(figures: Figures) -> list[Chart]:
+    top = figures.places[:_ROWS]
     found = [
         _chart(
             "bars",
             "Top places",
             "Place",
-            [p["place"] for p in top],
-            {"Share of visitors": [p["share"] for p in top]},
+            [p.place for p in top],
+            {"Share of visitors": [p.share for p in top]},
             True,
         )
     ]
-    moves = {
-        (flow["origin"], flow["destination"]): flow["moves"] for flow in figures["category_flows"]
-    }
+    moves = {(flow.origin, flow.destination): flow.moves for flow in figures.category_flows}
     if names := sorted(list(dict.fromkeys(name for pair in moves for name in pair))[:_ROWS]):
         table = {origin: [moves.get((origin, to), 0) for to in names] for origin in names}
         found.append(
@@ -107,33 +107,39 @@ def places(figures: Facts) -> list[Chart]:
     return found
 
 
-def pattern(found: Facts, figures: Facts) -> Chart:
-    hours = _busy_hours(np.array([hour["visitors"] for hour in figures["by_hour"]]))
-    shares = np.array(found["hours"])[hours]
+def pattern(found: Pattern, figures: Figures) -> Chart:
+    hours = _busy_hours(np.array([hour.visitors for hour in figures.by_hour]))
+    shares = np.array(found.hours)[hours]
     table = {
         place: (weight * shares).round(4).tolist()
-        for place, weight in list(found["places"].items())[:8]
+        for place, weight in list(found.places.items())[:8]
     }
     return _chart("heat", "Its time, by place and hour", "Hour", _clock(hours), table, True)
 
 
-def scores(facts: Facts) -> list[Chart]:
-    values, calibration, coverage = facts["values"][:_ROWS], facts["calibration"], facts["coverage"]
-    calibration = [point for point in calibration if point["count"] >= 10] or calibration
-    said = [point["said"] for point in calibration]
-    observed = {"Turned out true": [point["observed"] for point in calibration], "Ideal": said}
+def scores(facts: AttributeReport) -> list[Chart]:
+    values, calibration, coverage = (
+        facts.values[:_ROWS],
+        facts.calibration or [],
+        facts.coverage or [],
+    )
+    calibration = [point for point in calibration if point.count >= 10] or calibration
+    said = [point.said for point in calibration]
+    observed = {"Turned out true": [point.observed for point in calibration], "Ideal": said}
     named = {
-        "Right": [p["precision"] for p in coverage],
-        "Given a value": [p["coverage"] for p in coverage],
+        "Right": [p.precision for p in coverage],
+        "Given a value": [p.coverage for p in coverage],
     }
-    confusion = {value: row[:_ROWS] for value, row in zip(values, facts["confusion"], strict=False)}
+    confusion = {
+        value: row[:_ROWS] for value, row in zip(values, facts.confusion or [], strict=False)
+    }
     return [
         _chart("lines", "Do its probabilities hold?", "Probability given", said, observed, True),
         _chart(
             "lines",
-            "Surer answers for fewer people",
+            "Surer predictions for fewer people",
             "Least probability asked for",
-            [p["min_confidence"] for p in coverage],
+            [p.min_confidence for p in coverage],
             named,
             True,
         ),
@@ -141,18 +147,16 @@ def scores(facts: Facts) -> list[Chart]:
     ]
 
 
-def sensors(name: str, curve: Facts) -> Chart:
-    series = {"Best first": curve["best_first"], "In random order": curve["random"]}
-    return _chart(
-        "lines", f"F score for {name}", "Places switched on", curve["sensors"], series, True
-    )
+def sensors(name: str, curve: SensorCurve) -> Chart:
+    series = {"Best first": curve.best_first, "In random order": curve.random}
+    return _chart("lines", f"F score for {name}", "Places switched on", curve.sensors, series, True)
 
 
-def mixes(facts: Facts) -> list[Chart]:
-    """As shares where most groups are shown whole, and otherwise as numbers of customers."""
+def mixes(facts: AttributeReport) -> list[Chart]:
+    """Return charts of shares where most groups are shown whole, and otherwise of customers."""
     found = []
     for by in ("place", "hour", "pattern"):
-        groups = facts["mix"].get(by, {})
+        groups = facts.mix.get(by, {})
         whole = {group: row for group, row in groups.items() if None not in row}
         as_shares = 2 * len(whole) > len(groups)
         groups = whole if as_shares else groups
@@ -168,7 +172,7 @@ def mixes(facts: Facts) -> list[Chart]:
         table = table[rows] / (table[rows].sum(axis=1, keepdims=True) if as_shares else 1)
         shown = np.sort(np.argsort(-table.sum(axis=0), kind="stable")[:_COLOURS])
         series = {
-            facts["values"][k]: [n or None for n in table[:, k].round(3).tolist()] for k in shown
+            facts.values[k]: [n or None for n in table[:, k].round(3).tolist()] for k in shown
         }
         if table.shape[1] > _COLOURS:
             series["(the rest)"] = np.delete(table, shown, axis=1).sum(axis=1).round(3).tolist()

@@ -1,18 +1,23 @@
 """What a report says, in plain words."""
 
-from typing import Any
-
 import numpy as np
 
-Facts = dict[str, Any]
+from footpath.shared.schemas.api import PatternDrift
+from footpath.shared.schemas.report import AttributeReport, Report
+
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 REASONS = {
     "unreadable": "The row could not be read",
     "duplicates": "An exact repeat of another row",
-    "unknown_sensors": "Its sensor is not in the places file",
+    "refused_swipes": "The gate stayed shut",
+    "needs_a_setting": "It needs a time zone or a signal scale",
+    "unknown_sensors": "Its sensor has no place in the places file on that date",
+    "weak_signals": "Its signal is under min_rssi",
+    "stray_dates": "Dated in the future, or years from all the others",
+    "ignored_devices": "Its device is on the ignore list",
     "longer_than_a_day": "An interval of over a day, whose end is probably wrong",
     "outside_opening_hours": "Outside the opening hours",
-    "fixed_devices": "A fixed device, heard on most nights",
+    "fixed_devices": "A fixed device, heard round the clock or at night on most of its days",
     "staff": "Staff: there for six hours on three days of a week",
     "random_addresses": "A passing random Wi-Fi address",
     "erased_or_expired": "Erased on request, or older than the venue keeps",
@@ -32,38 +37,36 @@ def duration(seconds: float) -> str:
     return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
 
 
-def grade(facts: Facts) -> str:
-    return (
-        "none"
-        if facts["reason"]
-        else next(word for least, word in _GRADES if facts["auc"] >= least)
-    )
+def grade(facts: AttributeReport) -> str:
+    if facts.reason or facts.auc is None:
+        return "none"
+    return next(word for least, word in _GRADES if facts.auc >= least)
 
 
-def headline(report: Facts) -> list[str]:
-    counts, figures = report["counts"], report["figures"]
-    if not counts["visits"]:
+def headline(report: Report) -> list[str]:
+    counts, figures = report.counts, report.figures
+    if not counts.visits:
         return ["No visit was found in these sightings."]
-    first, last = (figures["by_day"][end]["date"] for end in (0, -1))
+    first, last = (figures.by_day[end].date for end in (0, -1))
     period = f"on {first}" if first == last else f"from {first} to {last}"
-    arrivals, top = np.array(figures["visits_by_weekday_and_hour"]), figures["places"][0]
+    arrivals, top = np.array(figures.visits_by_weekday_and_hour), figures.places[0]
     hour, day = arrivals.sum(axis=0).argmax(), WEEKDAYS[arrivals.sum(axis=1).argmax()]
-    busiest_day = f", and {day} had the most visits" if len(figures["by_day"]) >= 7 else ""
+    busiest_day = f", and {day} had the most visits" if len(figures.by_day) >= 7 else ""
     lines = [
-        f"{counts['visitors']:,} people made {counts['visits']:,} visits {period}. "
-        f"{figures['returning_visitors'] / counts['visitors']:.0%} of them came more than once.",
+        f"{counts.visitors:,} people made {counts.visits:,} visits {period}. "
+        f"{figures.returning_visitors / counts.visitors:.0%} of them came more than once.",
         f"Arrivals peak between {hour}:00 and {hour + 1}:00{busiest_day}.",
-        f"{top['place']} draws the most people: {top['share']:.0%} of all visitors.",
+        f"{top.place} draws the most people: {top.share:.0%} of all visitors.",
     ]
-    if report["patterns"]:
-        largest = max(report["patterns"], key=lambda pattern: pattern["share"])
-        share = f"{largest['share']:.0%} of a visitor's time"
-        lines.append(f"The commonest habit is “{largest['name']}”, with {share}.")
-    for name, facts in list(report["attributes"].items())[:4]:
-        if facts["reason"]:
+    if report.patterns:
+        largest = max(report.patterns, key=lambda pattern: pattern.share)
+        share = f"{largest.share:.0%} of a visitor's time"
+        lines.append(f"The commonest pattern is “{largest.name}”, with {share}.")
+    for name, facts in list(report.attributes.items())[:4]:
+        if facts.reason:
             lines.append(f"This data cannot predict {name}.")
         else:
-            right, baseline = facts["accuracy"], facts["baseline_accuracy"]
+            right, baseline = facts.accuracy, facts.baseline_accuracy
             lines.append(
                 f"The prediction of {name} is {grade(facts)}: "
                 f"right for {right:.0%}, where guessing gets {baseline:.0%}."
@@ -71,28 +74,30 @@ def headline(report: Facts) -> list[str]:
     return lines
 
 
-def trust(facts: Facts) -> str:
-    if facts["reason"]:
-        return f"Nothing is predicted, because {facts['reason']}. Stated values are still served."
-    low, high = facts["auc_interval"]
+def trust(facts: AttributeReport) -> str:
+    if facts.reason or not facts.auc_interval or not facts.held_out:
+        return f"Nothing is predicted, because {facts.reason}. Stated values are still served."
+    low, high = facts.auc_interval
     words = (
-        f"{_ADVICE[grade(facts)]} Tested on {facts['held_out']:,} customers that it had not "
-        f"learned from, it was right for {facts['accuracy']:.0%}; always giving the commonest "
-        f"value would be right for {facts['baseline_accuracy']:.0%}. Its AUC is {facts['auc']:.2f} "
+        f"{_ADVICE[grade(facts)]} Tested on {facts.held_out:,} customers that it had not "
+        f"learned from, it was right for {facts.accuracy:.0%}; always giving the commonest "
+        f"value would be right for {facts.baseline_accuracy:.0%}. Its AUC is {facts.auc:.2f} "
         f"({low:.2f} to {high:.2f}), where 0.5 is a coin toss and 1 is perfect."
     )
-    for sure in facts["coverage"]:
-        if sure["min_confidence"] == 0.8 and sure["coverage"] * facts["held_out"] >= 30:
-            words += f" It was over 80% sure of {sure['coverage']:.0%} of them, "
-            words += f"and right for {sure['precision']:.0%} of those."
+    for sure in facts.coverage or ():
+        if sure.min_confidence == 0.8 and sure.coverage * facts.held_out >= 30:
+            words += f" It was over 80% sure of {sure.coverage:.0%} of them, "
+            words += f"and right for {sure.precision:.0%} of those."
     return words
 
 
-def drift(changes: Facts) -> str:
+def drift(changes: PatternDrift) -> str:
     parts = []
-    for verb in ("gained", "lost"):
-        hours = [f"{hour}:00-{hour + 1}:00" for hour in changes[f"hours_{verb}"]]
-        if found := hours + changes[f"places_{verb}"]:
+    for verb, hours, places in (
+        ("gained", changes.hours_gained, changes.places_gained),
+        ("lost", changes.hours_lost, changes.places_lost),
+    ):
+        if found := [f"{hour}:00-{hour + 1}:00" for hour in hours] + places:
             more = f" and {len(found) - 10} more" if found[10:] else ""
             parts.append(f"{verb} {', '.join(found[:10])}{more}")
     return (

@@ -1,29 +1,22 @@
-"""The templates, and the files that pages load."""
+"""Rendering the templates of the dashboard and of report.html."""
 
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from footpath.gateway.dashboard import charts, findings
 
-ASSET_TYPES = {
-    "style.css": "text/css",
-    "charts.js": "text/javascript",
-    "dashboard.js": "text/javascript",
-    "plotly.min.js": "text/javascript",
-}
+STATIC = Path(__file__).parent / "static"
+PLOTLY = Path(str(files("plotly") / "package_data/plotly.min.js"))
 
 
 @cache
 def asset(name: str) -> str:
-    folder = (
-        files("plotly") / "package_data"
-        if name == "plotly.min.js"
-        else files(__package__) / "static"
-    )
-    return (folder / name).read_text("utf-8")
+    """Return a style sheet or a script, for report.html to hold within itself."""
+    return (PLOTLY if name == PLOTLY.name else STATIC / name).read_text("utf-8")
 
 
 _TEMPLATES = Environment(

@@ -3,26 +3,22 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import FileResponse, HTMLResponse
 
 from footpath.gateway.access import sessions
-from footpath.gateway.access.guard import (
-    JSON_BYTES,
-    VenueName,
-    authenticate,
-    check_own_page,
-    public_path,
-    with_body_limit,
-)
+from footpath.gateway.access.guard import authenticate, check_own_page
 from footpath.gateway.access.keys import Caller, identify
+from footpath.gateway.access.limits import JSON_BYTES, with_body_limit
 from footpath.gateway.analysis import status as job_status
 from footpath.gateway.audiences.saved import list_audiences
-from footpath.gateway.dashboard.rendering import ASSET_TYPES, asset, render
+from footpath.gateway.configuration.status import describe_venues
+from footpath.gateway.dashboard.rendering import PLOTLY, render
 from footpath.gateway.predictions.published import reading_results
 from footpath.gateway.sightings import uploads
 from footpath.gateway.venues import records as venues
-from footpath.shared.errors import ForbiddenError, NotFoundError, UnauthorizedError, WithheldError
-from footpath.shared.runtime import get_runtime
+from footpath.gateway.venues.dependencies import VenueName
+from footpath.gateway.web.dependencies import TheRuntime, public_path
+from footpath.shared.errors import ForbiddenError, NotFoundError, NotReadyError, UnauthorizedError
 
 router = APIRouter(include_in_schema=False)
 _HEADERS = {
@@ -39,11 +35,13 @@ _TABS = {
 }
 
 
-async def _signed_in(request: Request) -> Caller:
+async def _signed_in(runtime: TheRuntime, request: Request) -> Caller:
     try:
-        return _welcome(await authenticate(request))
+        return _welcome(await authenticate(runtime, request))
     except UnauthorizedError:
-        raise HTTPException(303, "Sign in first.", {"Location": public_path("/sign-in")}) from None
+        raise HTTPException(
+            303, "Sign in first.", {"Location": public_path(runtime, "/sign-in")}
+        ) from None
 
 
 def _welcome(caller: Caller) -> Caller:
@@ -61,31 +59,33 @@ SignedIn = Annotated[Caller, Depends(_signed_in)]
 Credential = Annotated[str, Depends(_credential)]
 
 
-def _page(template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+def _page(runtime: TheRuntime, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
     return HTMLResponse(
-        render(template, **{"caller": None, "venue": None, "root": public_path(""), **context}),
+        render(
+            template, **{"caller": None, "venue": None, "root": public_path(runtime, ""), **context}
+        ),
         status,
         _HEADERS,
     )
 
 
-@router.get("/static/{name}")
-def get_asset(name: str) -> Response:
-    if name not in ASSET_TYPES:
-        raise NotFoundError("There is no such file.")
-    return Response(
-        asset(name), headers={"Cache-Control": "max-age=600"}, media_type=ASSET_TYPES[name]
-    )
+@router.get("/static/plotly.min.js")
+def get_plotly() -> FileResponse:
+    return FileResponse(PLOTLY, media_type="text/javascript")
 
 
 @router.get("/sign-in")
-def sign_in_page() -> HTMLResponse:
-    return _page("sign_in.html")
+def sign_in_page(
+    runtime: TheRuntime,
+) -> HTMLResponse:
+    return _page(runtime, "sign_in.html")
 
 
 @router.post("/session", status_code=204)
-def sign_in(credential: Credential, request: Request, response: Response) -> None:
-    database = get_runtime().database
+def sign_in(
+    runtime: TheRuntime, credential: Credential, request: Request, response: Response
+) -> None:
+    database = runtime.database
     is_link = credential.startswith("link_")
     caller = (
         sessions.find_session(database, credential, "link")
@@ -98,7 +98,7 @@ def sign_in(credential: Credential, request: Request, response: Response) -> Non
         sessions.COOKIE,
         token,
         sessions.SESSION_SECONDS,
-        path=public_path("/"),
+        path=public_path(runtime, "/"),
         httponly=True,
         samesite="strict",
         secure=is_secure,
@@ -106,33 +106,36 @@ def sign_in(credential: Credential, request: Request, response: Response) -> Non
 
 
 @router.delete("/session", status_code=204)
-def sign_out(_: Credential, request: Request, response: Response) -> None:
-    sessions.close_session(get_runtime().database, request.cookies.get(sessions.COOKIE, ""))
-    response.delete_cookie(sessions.COOKIE, public_path("/"), httponly=True, samesite="strict")
+def sign_out(runtime: TheRuntime, _: Credential, request: Request, response: Response) -> None:
+    sessions.close_session(runtime.database, request.cookies.get(sessions.COOKIE, ""))
+    response.delete_cookie(
+        sessions.COOKIE, public_path(runtime, "/"), httponly=True, samesite="strict"
+    )
 
 
 @router.get("/")
-def venues_page(caller: SignedIn) -> HTMLResponse:
+def venues_page(runtime: TheRuntime, caller: SignedIn) -> HTMLResponse:
     return _page(
+        runtime,
         "venues.html",
         caller=caller,
-        venues=venues.list_venues(get_runtime(), caller.venue),
+        venues=describe_venues(runtime, caller.venue),
     )
 
 
 @router.get("/venues/{venue}/{tab}")
-def venue_page(caller: SignedIn, venue: VenueName, tab: Tab) -> HTMLResponse:
-    runtime, tabs = get_runtime(), _TABS[caller.scope]
+def venue_page(runtime: TheRuntime, caller: SignedIn, venue: VenueName, tab: Tab) -> HTMLResponse:
+    tabs = _TABS[caller.scope]
     database = runtime.database
     try:
         row = venues.find_venue(database, venue)
     except NotFoundError:
         row = None
     if not row or caller.venue not in (None, venue) or tab not in tabs:
-        return _page("missing.html", 404, caller=caller)
+        return _page(runtime, "missing.html", 404, caller=caller)
     context: dict[str, Any] = {
         "caller": caller,
-        "venue": venues.describe_venue(runtime, row),
+        "venue": describe_venues(runtime, venue)[0],
         "tabs": tabs,
         "tab": tab,
     }
@@ -141,14 +144,18 @@ def venue_page(caller: SignedIn, venue: VenueName, tab: Tab) -> HTMLResponse:
             "uploads": uploads.list_uploads(database, row, None, 20),
             "jobs": job_status.list_jobs(runtime, venue, None, 1),
         }
-        return _page("data.html", **context, **recent, notes=(row.people or {}).get("notes", []))
+        return _page(
+            runtime, "data.html", **context, **recent, notes=(row.people or {}).get("notes", [])
+        )
     if tab == "customers":
-        return _page("customers.html", **context)
+        return _page(runtime, "customers.html", **context)
     if not row.result_job_id:
-        return _page("no_results.html", **context)
+        return _page(runtime, "no_results.html", **context)
     try:
         with reading_results(runtime, row.id, "findings") as published:
             report = published.report
-    except WithheldError as error:
-        return _page("withheld.html", **context, cause=str(error))
-    return _page(f"{tab}.html", **context, report=report, audiences=list_audiences(runtime, row))
+    except NotReadyError as error:
+        return _page(runtime, "withheld.html", **context, cause=str(error))
+    return _page(
+        runtime, f"{tab}.html", **context, report=report, audiences=list_audiences(runtime, row)
+    )

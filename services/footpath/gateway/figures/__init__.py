@@ -1,1 +1,1 @@
-"""Serving the report, its figures and the result files."""
+"""Serving the last job's figures and patterns."""

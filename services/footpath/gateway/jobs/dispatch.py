@@ -10,9 +10,10 @@ from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.tasks import TaskMessage
 from footpath.shared.storage.database import Row
 from footpath.shared.storage.tables import jobs, tasks
-from footpath.shared.tasks.work import MAX_STRIKES
+from footpath.shared.tasks.work import MAX_FAILED_ATTEMPTS
 
-# A lane may queue a task for each that it has running, and this many more. So workers are never
+# A lane is one venue's tasks of one kind of job on one service.
+# It may queue a task for each that it has running, and this many more. So workers are never
 # idle, and a large job cannot line up ahead of everyone else.
 _SPARE_TASKS = 2
 # However long a lane's backlog, this much of it is looked at.
@@ -24,7 +25,7 @@ _PLACE = sa.func.row_number().over(
     partition_by=(*_LANE, tasks.c.status), order_by=(tasks.c.job_id, tasks.c.shard)
 )
 _IN_LINE = (
-    sa.select(*tasks.c["id", "job_id", "name", "status", "strikes", "due_at"], *_LANE)
+    sa.select(*tasks.c["id", "job_id", "name", "status", "failed_attempts", "due_at"], *_LANE)
     .add_columns(_PLACE.label("place"))
     .join(jobs)
     .where(tasks.c.status.in_(UNFINISHED))
@@ -39,12 +40,12 @@ _FOREMOST = (
 
 
 def foremost_tasks(connection: sa.Connection) -> Sequence[Row]:
-    """Those that are queued or running, and each lane's next ones."""
+    """Return the tasks that are queued or running, and each lane's next pending ones."""
     return connection.execute(_FOREMOST, {"now": time.time()}).all()
 
 
 def dispatch(runtime: Runtime, foremost: Sequence[Row]) -> bool:
-    """Returns whether a task was held back."""
+    """Send or take back the tasks that are due. Return whether one had to wait for its lane."""
     now, held_back = time.time(), False
     queued = Counter(_lane(task) for task in foremost if task.status == "queued")
     running = Counter(_lane(task) for task in foremost if task.status == "running")
@@ -70,19 +71,23 @@ def _unchanged(task: Row) -> sa.Update:
 
 
 def _take_back(runtime: Runtime, task: Row) -> None:
-    """Its lease ran out."""
+    """Make a task pending again because its lease ran out, or fail it if that keeps happening."""
     values = {"status": "pending"}
-    if task.strikes + 1 >= MAX_STRIKES:
+    if task.failed_attempts + 1 >= MAX_FAILED_ATTEMPTS:
         cause = "its worker died or froze each time, perhaps for lack of memory"
         values = {
             "status": "failed",
-            "error": f"{task.name} was tried {MAX_STRIKES} times: {cause}.",
+            "error": f"{task.name} was tried {MAX_FAILED_ATTEMPTS} times: {cause}.",
         }
-    runtime.database.write(_unchanged(task).values(strikes=task.strikes + 1, **values))
+    runtime.database.write(
+        _unchanged(task).values(failed_attempts=task.failed_attempts + 1, **values)
+    )
 
 
 def _send(runtime: Runtime, task: Row) -> None:
     due_at = time.time() + runtime.settings.lease_seconds
     if runtime.database.write(_unchanged(task).values(status="queued", due_at=due_at)):
-        message = TaskMessage(task_id=task.id, job_id=task.job_id, strikes=task.strikes)
+        message = TaskMessage(
+            task_id=task.id, job_id=task.job_id, failed_attempts=task.failed_attempts
+        )
         runtime.celery.send_task(task.name, [message.model_dump()], queue=task.service)

@@ -1,113 +1,98 @@
-"""Starting and ending jobs."""
+"""Adding jobs and their tasks, and ending them."""
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
-from footpath.gateway.analysis.status import find_job
-from footpath.gateway.venues.records import lock_venue
-from footpath.gateway.web.signals import wake
-from footpath.shared.errors import ConflictError, InputError
+from footpath.gateway.jobs.stages import NewTask
+from footpath.gateway.venues.pins import delete_unused, pin
+from footpath.gateway.venues.tables import pins
 from footpath.shared.runtime import Runtime
-from footpath.shared.schemas.api import Job, Status
-from footpath.shared.schemas.tasks import AnalysisRequest
+from footpath.shared.schemas.api import Status
 from footpath.shared.storage.database import Row, new_id
-from footpath.shared.storage.tables import jobs, tasks, uploads
+from footpath.shared.storage.layout import JobFiles
+from footpath.shared.storage.tables import jobs, tasks
 from footpath.shared.tasks.services import service_of
 from footpath.shared.tasks.work import ACTIVE
 
-FIRST_STEP = "start"
-IDEMPOTENCY_HOURS = 24
-IS_OWED = jobs.c.request["owed"].as_boolean().is_(True)
+# The `stage` of a job until its first has begun.
+NOT_BEGUN = "start"
+# A job that the gateway started by itself, and that failed, is tried again after this long.
+_RETRY_SECONDS = 60
 
 
-@dataclass
-class NewTask:
-    name: str
-    shard: int = 0
-    arguments: dict[str, Any] = field(default_factory=dict)
+class UpdateRequest(BaseModel):
+    """The request of a job that the gateway starts because the venue's inputs have changed."""
+
+    last_input: int
 
 
 def add_job(
-    connection: sa.Connection, venue_id: str, kind: str, request: dict[str, Any], **more: Any
+    connection: sa.Connection, venue_id: str, kind: str, request: BaseModel, **more: Any
 ) -> str:
+    """Queue a job, and return its id. `more` are values for its other columns."""
     row = {
         "id": new_id(),
         "status": "queued",
-        "step": FIRST_STEP,
+        "stage": NOT_BEGUN,
         "created_at": time.time(),
         **more,
     }
-    connection.execute(jobs.insert().values(venue_id=venue_id, kind=kind, request=request, **row))
+    connection.execute(
+        jobs.insert().values(venue_id=venue_id, kind=kind, request=request.model_dump(), **row)
+    )
     return row["id"]
 
 
 def add_tasks(connection: sa.Connection, job_id: str, new: Sequence[NewTask]) -> None:
-    common = {"job_id": job_id, "status": "pending", "due_at": 0}
-    rows = [{"id": new_id(), "service": service_of(t.name), **common, **vars(t)} for t in new]
+    rows = [
+        {
+            "id": new_id(),
+            "job_id": job_id,
+            "name": task.name,
+            "service": service_of(task.name),
+            "shard": task.shard,
+            "arguments": task.arguments.model_dump(mode="json") if task.arguments else {},
+            "status": "pending",
+            "due_at": 0,
+        }
+        for task in new
+    ]
     if rows:
         connection.execute(tasks.insert(), rows)
 
 
-def active_analyses(venue_id: str) -> sa.Select:
-    """A query for their ids."""
-    own = sa.select(jobs.c.id).filter_by(venue_id=venue_id, kind="analysis")
-    return own.where(jobs.c.status.in_(ACTIVE))
+def active_jobs(venue_id: str | sa.ColumnElement[str], kind: str) -> sa.Select:
+    """Return a query for the ids of a venue's queued and running jobs of one kind."""
+    return sa.select(jobs.c.id).where(
+        jobs.c.venue_id == venue_id, jobs.c.kind == kind, jobs.c.status.in_(ACTIVE)
+    )
 
 
-def uploads_being_read(venue_id: str) -> sa.Select:
-    """A query for their ids."""
-    return sa.select(uploads.c.id).filter_by(venue_id=venue_id, status="ingesting")
+def last_ended_job(connection: sa.Connection, venue_id: str, kind: str) -> Row | None:
+    columns = jobs.c["id", "status", "request", "error", "finished_at"]
+    ended = sa.select(*columns).filter_by(venue_id=venue_id, kind=kind)
+    ended = ended.where(jobs.c.status.not_in(ACTIVE))
+    return connection.execute(ended.order_by(jobs.c.id.desc()).limit(1)).first()
 
 
-def add_analysis(
-    connection: sa.Connection,
-    venue_id: str,
-    *,
-    compare: bool = False,
-    owed: bool = False,
-    idempotency_key: str | None = None,
-) -> str:
-    """Queue an analysis of all that was accepted so far. The venue must be locked."""
-    waits_for = list(connection.scalars(uploads_being_read(venue_id)))
-    request = AnalysisRequest(waits_for=waits_for, compare=compare, owed=owed).model_dump()
-    return add_job(connection, venue_id, "analysis", request, idempotency_key=idempotency_key)
-
-
-def reanalyse(connection: sa.Connection, venue: Row) -> None:
-    """Have a job replace results that hold what they may no longer. The venue must be locked."""
-    active = active_analyses(venue.id)
-    has_results = venue.result_job_id or connection.execute(active).first()
-    waiting = active.filter_by(status="queued").where(IS_OWED)
-    if has_results and not connection.execute(waiting).first():
-        add_analysis(connection, venue.id, owed=True)
-
-
-def start_analysis(runtime: Runtime, venue: Row, compare: bool, idempotency_key: str | None) -> Job:
-    repeated = jobs.select().filter_by(venue_id=venue.id, idempotency_key=idempotency_key)
-    repeated = repeated.where(jobs.c.created_at > time.time() - IDEMPOTENCY_HOURS * 3600)
-    with runtime.database.transaction() as connection:
-        lock_venue(connection, venue.id)
-        first = connection.execute(repeated).first() if idempotency_key else None
-        if first and first.request["compare"] != compare:
-            raise InputError("This Idempotency-Key was used for a different request.")
-        if first:
-            job_id = first.id
-        else:
-            job_id = add_analysis(
-                connection, venue.id, compare=compare, idempotency_key=idempotency_key
-            )
-    wake.set()
-    return find_job(runtime, job_id, None)
+def may_start_update(connection: sa.Connection, venue: Row, kind: str) -> bool:
+    """Return False while such a job is active, or has just failed on the same inputs."""
+    if connection.scalar(active_jobs(venue.id, kind)):
+        return False
+    last = last_ended_job(connection, venue.id, kind)
+    if not last or last.status != "failed" or last.finished_at < time.time() - _RETRY_SECONDS:
+        return True
+    return UpdateRequest(**last.request).last_input < venue.last_input
 
 
 def end_job(
     connection: sa.Connection, job_id: str, status: Status, error: str | None = None
 ) -> bool:
-    """End a job and drop its unfinished tasks. False if it had already ended."""
+    """End a job and drop its unfinished tasks. Return False if it had already ended."""
     active = jobs.update().where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE))
     ending = active.values(status=status, error=error, finished_at=time.time())
     if not connection.execute(ending).rowcount:
@@ -119,11 +104,10 @@ def end_job(
     return True
 
 
-def cancel_job(runtime: Runtime, job_id: str, only_venue: str | None) -> Job:
-    find_job(runtime, job_id, only_venue)
-    with runtime.database.transaction() as connection:
-        end_job(connection, job_id, "cancelled")
-    job = find_job(runtime, job_id, only_venue)
-    if job.status != "cancelled":
-        raise ConflictError(f"The job has already {job.status}.")
-    return job
+def clean_up_after(runtime: Runtime, venue_id: str, job_id: str) -> None:
+    """Delete an ended job's working files, and the objects that only it still pinned."""
+    runtime.store.delete_folder(JobFiles(venue_id, job_id).work)
+    if runtime.database.first(pins.select().filter_by(venue_id=venue_id, holder=job_id)):
+        with runtime.database.transaction() as connection:
+            released = pin(connection, venue_id, job_id, [])
+        delete_unused(runtime, venue_id, released)

@@ -1,57 +1,72 @@
-"""What a job's plan is made of.
+"""What a job's plan is made of: a list of stages, which run in order.
 
-A step runs when all of the job's tasks are done. It prepares what it can outside any transaction,
-then returns what comes next. Several gateways may prepare the same step; one commit counts.
+A stage begins when the tasks of the one before are done. It prepares what it can outside any
+transaction, and returns a `Step` for the coordinator to commit. Several gateways may prepare the
+same stage, and one commit counts.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import sqlalchemy as sa
 
-from footpath.gateway.jobs.queue import NewTask
-from footpath.shared.errors import NotFoundError
+from footpath.gateway.venues.records import read_venue
+from footpath.shared.schemas.versioned import Versioned
 from footpath.shared.storage.database import Row
-from footpath.shared.storage.tables import tasks, venues
 from footpath.shared.tasks.work import JobContext
-
-DONE = "done"
 
 
 class NotYet(Exception):
-    """Raised by a step, or its commit, to be tried again later."""
+    """Raised by a stage, or by its commit, to be tried again shortly."""
 
 
 @dataclass
-class Next:
-    step: str
+class NewTask:
+    name: str
+    shard: int = 0
+    arguments: Versioned | None = None
+
+
+@dataclass
+class Step:
+    """All that happens when a stage begins."""
+
     tasks: Sequence[NewTask] = ()
-    # New values for the job's row.
-    values: dict[str, Any] = field(default_factory=dict)
+    # Replaces the job's spec.
+    spec: Versioned | None = None
     # Runs in the transaction that moves the job on, and is given the locked venue.
     commit: Callable[[sa.Connection, Row], None] | None = None
+    # Runs after that transaction.
     after: Callable[[], None] | None = None
 
 
-class State(JobContext):
-    """What a step is given."""
+class JobState(JobContext):
+    """What a stage is given."""
 
     @cached_property
     def venue(self) -> Row:
-        query = venues.select().where(venues.c.id == self.job.venue_id)
-        if venue := self.runtime.database.first(query):
-            return venue
-        raise NotFoundError("The venue was deleted.")
-
-    def outputs(self, name: str) -> list[dict[str, Any]]:
-        """What the tasks of this name returned, in order of shard."""
-        query = sa.select(tasks.c.output).where(tasks.c.job_id == self.job.id, tasks.c.name == name)
-        return [row.output for row in self.runtime.database.all(query.order_by(tasks.c.shard))]
-
-    def on_each_shard(self, *names: str) -> list[NewTask]:
-        return [NewTask(name, shard) for name in names for shard in range(self.spec.shards)]
+        with self.runtime.database.snapshot() as connection:
+            return read_venue(connection, self.job.venue_id)
 
 
-Plan = dict[str, Callable[[State], Next]]
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    # Returns None if the stage has nothing to do in this job.
+    begin: Callable[[JobState], Step | None]
+    # The services that its tasks run on.
+    services: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    kind: str
+    stages: Sequence[Stage]
+    # Returns what to do when the job fails with this cause.
+    on_failure: Callable[[JobState, str], Step] | None = None
+
+    def stages_after(self, name: str) -> Sequence[Stage]:
+        """Return the stages that follow this one. A job that has not begun has them all."""
+        names = [stage.name for stage in self.stages]
+        return self.stages[names.index(name) + 1 :] if name in names else self.stages

@@ -1,7 +1,9 @@
+"""The routes for liveness and readiness probes."""
+
 import sqlalchemy as sa
 from fastapi import APIRouter
 
-from footpath.shared.runtime import get_runtime
+from footpath.gateway.web.dependencies import TheRuntime
 
 router = APIRouter(tags=["health"])
 
@@ -13,7 +15,9 @@ async def liveness() -> dict[str, str]:
 
 
 @router.get("/readyz")
-def readiness() -> dict[str, str]:
+def readiness(
+    runtime: TheRuntime,
+) -> dict[str, str]:
     """The database is answering. Pushes and lookups need neither the queue nor the store."""
-    get_runtime().database.first(sa.select(1))
+    runtime.database.first(sa.select(1))
     return {"status": "ready"}

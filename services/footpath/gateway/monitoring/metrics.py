@@ -8,10 +8,12 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
-from footpath.gateway.venues.records import withheld_results
+from footpath.gateway.predictions.published import reading_results
+from footpath.gateway.sightings.tables import pushes
+from footpath.gateway.venues.tables import venues
+from footpath.shared.errors import FootpathError
 from footpath.shared.runtime import Runtime
-from footpath.shared.storage.layout import JobFiles
-from footpath.shared.storage.tables import jobs, pushes, stage_times, tasks, venues
+from footpath.shared.storage.tables import jobs, stage_times, tasks
 from footpath.shared.tasks.services import SERVICES
 
 
@@ -56,14 +58,12 @@ class _Readings(Collector):
             labels=["venue", "reason"],
         )
         for venue in database.all(venues.select().where(venues.c.result_job_id.is_not(None))):
-            if withheld_results(venue):
-                continue
-            # Newer results may be replacing these.
-            with suppress(FileNotFoundError):
-                report = self._runtime.store.get_json(
-                    JobFiles(venue.id, venue.result_job_id).report
-                )
-                for reason, rows in report["counts"]["left_out"].items():
+            # The results may be withheld, or newer ones may be replacing them.
+            with (
+                suppress(FootpathError, FileNotFoundError),
+                reading_results(self._runtime, venue.id, "findings") as published,
+            ):
+                for reason, rows in published.report.counts.left_out.items():
                     left_out.add_metric([venue.name, reason], rows)
         yield left_out
 

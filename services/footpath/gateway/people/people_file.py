@@ -32,7 +32,7 @@ _NAMES = {
 _OUTPUT_NAMES = r"visits|pattern|customer_id|(?:predicted|p)_.*"
 
 
-def read_people(
+def read_people_file(
     content: bytes,
     pseudonyms: Pseudonyms,
     attributes: list[str] | None,
@@ -40,7 +40,7 @@ def read_people(
     partial: bool,
     stored: Collection[str] = (),
 ) -> tuple[pl.DataFrame, list[str]]:
-    """A row a device (line, device, visitor, customer_id, stated:A), and notes for the user.
+    """Return a row for each device (line, device, visitor, customer_id, stated:A), and notes.
 
     A `partial` file updates customers, so it may lack devices and attributes. `stored` names the
     attributes that it adds to.

@@ -1,11 +1,6 @@
-"""A venue's customer list: a row a device, with `device`, `visitor`, `customer_id` and `stated:A`.
+"""A venue's customer list: one object, which is replaced as a whole while the venue is locked.
 
-`since` is the number, among the venue's parts, at which a row last changed.
-
-A device that is no longer a customer's leaves a row with no `customer_id` or stated value, so that
-someone who was taken off the list can still be erased.
-
-It is one object, replaced as a whole while the venue is locked.
+Its columns are declared in `footpath.shared.domain.people`.
 """
 
 import re
@@ -16,12 +11,14 @@ from dataclasses import dataclass
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.people.people_file import attribute_name, read_people
+from footpath.gateway.people.people_file import attribute_name, read_people_file
 from footpath.gateway.predictions.records import remove_customers
 from footpath.gateway.predictions.withholding import withhold
 from footpath.gateway.sightings.purges import erased_people
 from footpath.gateway.venues.confirmation import large_loss, require_confirmation
-from footpath.gateway.venues.records import lock_venue, settings_of, take_numbers, this
+from footpath.gateway.venues.pins import delete_unused
+from footpath.gateway.venues.records import changing_venue, note_input, settings_of, update_venue
+from footpath.shared.domain.people import IS_LISTED, read_owners, read_people
 from footpath.shared.domain.pseudonyms import as_text
 from footpath.shared.domain.stays import STATED, attribute_names
 from footpath.shared.reading.cells import one_spelling
@@ -34,22 +31,6 @@ from footpath.shared.wording import counted
 
 NO_SUCH_CUSTOMER = "There is no such customer."
 _LINK = ("device", "visitor", "since")
-_NOBODY = pl.Schema(
-    {"device": pl.UInt64(), "visitor": pl.UInt64(), "customer_id": pl.String(), "since": pl.Int64()}
-)
-
-
-def _stored(runtime: Runtime, venue: Row) -> pl.LazyFrame:
-    if venue.people_key:
-        return runtime.store.scan([venue.people_key])
-    return _NOBODY.to_frame(eager=False)
-
-
-def stored_people(runtime: Runtime, venue: Row, wanted: pl.Expr) -> pl.DataFrame:
-    """Return some rows, former links among them. FileNotFoundError means that `venue` is stale."""
-    if not venue.people_key:
-        return _NOBODY.to_frame()
-    return runtime.store.read([venue.people_key], lambda rows: rows.filter(wanted))
 
 
 def stated_values(runtime: Runtime, venue: Row, attribute: str) -> list[str]:
@@ -61,25 +42,20 @@ def stated_values(runtime: Runtime, venue: Row, attribute: str) -> list[str]:
     return [value for column in found for value in column.drop_nulls().unique()]
 
 
-def people_of(runtime: Runtime, venue: Row) -> pl.LazyFrame:
-    return _stored(runtime, venue).drop_nulls("customer_id")
-
-
 def former_links(runtime: Runtime, venue: Row) -> pl.DataFrame:
-    """`device`, `visitor` and `since`. One ends when a job gives the device to a new owner."""
-    return _former(_stored(runtime, venue), venue)
+    """Return the `device`, `visitor` and `since` of devices that are no longer their customer's."""
+    former = read_people(runtime.store, venue.people_key, ~IS_LISTED)
+    return _still_needed(former, read_owners(runtime.store, venue.people_key), venue)
 
 
-def _former(stored: pl.LazyFrame, venue: Row) -> pl.DataFrame:
-    former = stored.filter(pl.col("customer_id").is_null()).select(_LINK).collect()
-    if former.is_empty():
-        return former
-    owned = stored.drop_nulls("customer_id").select("device").collect()["device"].implode()
-    return former.filter(~pl.col("device").is_in(owned) | (pl.col("since") > venue.analysed_part))
+def _still_needed(former: pl.DataFrame, listed: pl.DataFrame, venue: Row) -> pl.DataFrame:
+    """A former link ends once the stays table has given its device to a new owner."""
+    has_new_owner = pl.col("device").is_in(listed["device"].implode())
+    return former.filter(~has_new_owner | (pl.col("since") > venue.stays_input)).select(_LINK)
 
 
 def pseudonym_of(runtime: Runtime, venue: Row, customer_id: str, people: pl.DataFrame) -> int:
-    """Someone who is not enrolled has their device's pseudonym for an id."""
+    """Return an id's pseudonym. Someone who is not enrolled goes by that of their device."""
     if (
         re.fullmatch("v[0-9a-f]{16}", customer_id)
         and not (people["customer_id"] == customer_id).any()
@@ -101,10 +77,11 @@ class Edit:
 
 @contextmanager
 def editing_people(runtime: Runtime, venue_id: str) -> Iterator[Edit]:
-    with runtime.database.transaction() as connection:
-        venue = lock_venue(connection, venue_id)
-        stored = _stored(runtime, venue).collect()
-        before, former = stored.drop_nulls("customer_id"), _former(stored.lazy(), venue)
+    """Yield the locked venue's people, and store them afterwards if they were replaced."""
+    with changing_venue(runtime.database, venue_id) as (connection, venue):
+        stored = read_people(runtime.store, venue.people_key, pl.lit(True))
+        before = stored.filter(IS_LISTED)
+        former = _still_needed(stored.filter(~IS_LISTED), before, venue)
         edit = Edit(connection, venue, before, former, (venue.people or {}).get("notes", []))
         yield edit
         if edit.people is before and edit.former is former:
@@ -112,9 +89,9 @@ def editing_people(runtime: Runtime, venue_id: str) -> Iterator[Edit]:
         key = new_key(venue_id, "people")
         runtime.store.put_frame(key, pl.concat([edit.people, edit.former], how="diagonal"))
         facts = {"customers": edit.people["visitor"].n_unique(), "notes": edit.notes}
-        connection.execute(this(venue_id).values(people_key=key, people=facts))
-    if venue.people_key:
-        runtime.store.delete([venue.people_key])
+        facts["last_input"] = note_input(connection, venue_id)
+        connection.execute(update_venue(venue_id).values(people_key=key, people=facts))
+    delete_unused(runtime, venue_id, [venue.people_key])
 
 
 def update_people(
@@ -125,7 +102,7 @@ def update_people(
     if not replace:
         with editing_people(runtime, venue.id) as edit:
             stored = attribute_names(edit.people)
-    rows, notes = read_people(
+    rows, notes = read_people_file(
         content, runtime.pseudonyms(venue.id), chosen, partial=not replace, stored=stored
     )
     with editing_people(runtime, venue.id) as edit:
@@ -145,7 +122,7 @@ def update_people(
                 taken, pl.col("owner") != pl.col("visitor"), "has another customer's device"
             )
             rows = pl.concat([rows, before], how="diagonal")
-        (number,) = take_numbers(edit.connection, venue.id, "last_part", 1)
+        number = note_input(edit.connection, venue.id)
         edit.people, edit.notes = _dated(_merged(rows), before, number), notes
         gone = before.join(edit.people, "visitor", "anti")["customer_id"].unique()
         require_confirmation(_losses(before, edit.people, chosen), confirmed)
@@ -154,7 +131,7 @@ def update_people(
         )
         edit.former = links.drop_nulls().join(edit.people, ["device", "visitor"], "anti")
         remove_customers(edit.connection, venue.id, gone.to_list())
-        if attributes_in_use(before, chosen) - attributes_in_use(edit.people, chosen):
+        if drops_an_attribute(before, edit.people, chosen, chosen):
             withhold(edit.connection, edit.venue, predictions=True)
         if settings_of(edit.venue).consent == "everyone":
             # Until now, these were served under their pseudonyms.
@@ -169,10 +146,26 @@ def update_people(
     )
 
 
-def attributes_in_use(people: pl.DataFrame, chosen: list[str] | None) -> set[str]:
+def stored_attributes(runtime: Runtime, people_key: str | None) -> list[str]:
+    if not people_key:
+        return []
+    return attribute_names(runtime.store.read([people_key], lambda rows: rows.clear()))
+
+
+def attributes_in_use(stored: list[str], chosen: list[str] | None) -> list[str]:
     """Return the stored attributes that `chosen`, the setting `attributes`, allows."""
-    stored = set(attribute_names(people))
-    return stored if chosen is None else stored.intersection(map(attribute_name, chosen))
+    return [name for name in stored if chosen is None or name in map(attribute_name, chosen)]
+
+
+def drops_an_attribute(
+    before: pl.DataFrame,
+    after: pl.DataFrame,
+    was_chosen: list[str] | None,
+    chosen: list[str] | None,
+) -> bool:
+    """Return True if a change of the people or of the setting takes an attribute out of use."""
+    remaining = attributes_in_use(attribute_names(after), chosen)
+    return not set(attributes_in_use(attribute_names(before), was_chosen)) <= set(remaining)
 
 
 def _losses(before: pl.DataFrame, after: pl.DataFrame, chosen: list[str] | None) -> list[str]:
@@ -193,7 +186,7 @@ def _losses(before: pl.DataFrame, after: pl.DataFrame, chosen: list[str] | None)
         everyone.join(after, "visitor", "anti").height, everyone.height, "customers"
     )
     losses += loss_of("device", "customers' links to their devices")
-    for name in sorted(attributes_in_use(before, chosen)):
+    for name in attributes_in_use(attribute_names(before), chosen):
         losses += loss_of(STATED + name, f"stated values of {name!r}")
     return losses
 
@@ -211,7 +204,7 @@ def _merged(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _dated(people: pl.DataFrame, before: pl.DataFrame, number: int) -> pl.DataFrame:
-    """Add `since`, by which fresh scoring finds the customers whose rows changed."""
+    """Add `since`, by which a rescoring finds the customers whose rows changed."""
     if set(people.columns) != set(before.columns) - {"since"}:
         return people.with_columns(since=pl.lit(number, pl.Int64))
     dated = people.join(before, people.columns, "left", nulls_equal=True, maintain_order="left")

@@ -1,4 +1,8 @@
-"""Reading answers: one customer, or the changes since a cursor. They are stored as JSON."""
+"""Reading predictions: one customer's, or the changes since a cursor.
+
+Each customer's document is stored as the JSON that clients get. Replies are joined from that text
+without parsing it, since these are the busiest routes.
+"""
 
 import base64
 import json
@@ -6,24 +10,25 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from footpath.gateway.predictions.tables import customers
 from footpath.gateway.predictions.withholding import why_withheld
 from footpath.gateway.venues.records import no_such_venue
+from footpath.gateway.venues.tables import venues
 from footpath.shared.errors import GoneError, InputError, NotFoundError
 from footpath.shared.schemas.api import Batch, Customer
 from footpath.shared.storage.database import Database, Row
-from footpath.shared.storage.tables import customers, venues
 
 _ONE = """
-    SELECT c.answer, v.result_job_id, v.id, v.predictions_withheld_to > v.analysed_part
+    SELECT c.document, v.result_job_id, v.id, v.predictions_withheld_to > v.analysed_input
     FROM venues v
     LEFT JOIN customers c ON c.venue_id = v.id AND c.customer_id = ? WHERE v.name = ?
 """
 # One statement, so that the venue and its page come from the same moment.
 _PAGE = """
     SELECT v.result_job_id, v.forgotten_change, v.last_change,
-        v.predictions_withheld_to > v.analysed_part, c.change, c.customer_id, c.answer
+        v.predictions_withheld_to > v.analysed_input, c.change, c.customer_id, c.document
     FROM venues v LEFT JOIN (
-        SELECT change, customer_id, answer FROM customers
+        SELECT change, customer_id, document FROM customers
         WHERE venue_id = ? AND change > ? ORDER BY change LIMIT ?
     ) c ON 1 = 1
     WHERE v.id = ? ORDER BY c.change
@@ -35,26 +40,26 @@ def look_up(database: Database, venue: str, customer_id: str) -> str:
     found = database.quick(_ONE, customer_id, venue)
     if not found:
         raise no_such_venue(venue)
-    answer, model_version, venue_id, is_withheld = found[0]
-    if answer is None:
+    document, model_version, venue_id, is_withheld = found[0]
+    if document is None:
         hint = "" if model_version else " No job has succeeded in this venue yet."
         raise NotFoundError(f"There is no such customer in the results.{hint}")
     if is_withheld:
         raise why_withheld(database, venue_id, "predictions")
-    return f'{answer[:-1]},"model_version":"{model_version}"}}'
+    return f'{document[:-1]},"model_version":"{model_version}"}}'
 
 
 def look_up_many(database: Database, venue: Row, ids: Sequence[str]) -> Batch:
-    is_withheld = venues.c.predictions_withheld_to > venues.c.analysed_part
-    query = sa.select(*customers.c["customer_id", "answer"], venues.c.result_job_id, is_withheld)
+    is_withheld = venues.c.predictions_withheld_to > venues.c.analysed_input
+    query = sa.select(*customers.c["customer_id", "document"], venues.c.result_job_id, is_withheld)
     query = query.join(venues).where(
         venues.c.id == venue.id, customers.c.customer_id.in_(ids), customers.c.deleted_at.is_(None)
     )
     found = {}
-    for name, answer, model_version, withheld in database.all(query):
+    for name, document, model_version, withheld in database.all(query):
         if withheld:
             raise why_withheld(database, venue.id, "predictions")
-        found[name] = Customer(**json.loads(answer), model_version=model_version)
+        found[name] = Customer(**json.loads(document), model_version=model_version)
     return Batch(
         items=[found[name] for name in ids if name in found],
         missing=[name for name in ids if name not in found],
@@ -62,7 +67,7 @@ def look_up_many(database: Database, venue: Row, ids: Sequence[str]) -> Batch:
 
 
 def changes(database: Database, venue_id: str, cursor: str | None, limit: int) -> str:
-    """A page of the change feed.
+    """Return a page of the change feed.
 
     A cursor holds the last change sent, and the last change that had happened when the client
     started: it cannot hold a customer deleted before that, so those tombstones may expire.
@@ -79,8 +84,8 @@ def changes(database: Database, venue_id: str, cursor: str | None, limit: int) -
         raise GoneError(_RESYNC)
     page = [row[4:] for row in rows[:limit] if row[4] is not None]
     items = ",".join(
-        answer or json.dumps({"customer_id": customer_id, "deleted": True})
-        for _, customer_id, answer in page
+        document or json.dumps({"customer_id": customer_id, "deleted": True})
+        for _, customer_id, document in page
     )
     has_more = len(rows) > limit
     position = f"{venue_id}:{page[-1][0] if has_more else last_change}:{began}"

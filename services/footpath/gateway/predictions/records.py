@@ -1,4 +1,4 @@
-"""The customers' current answers, each numbered by its last change."""
+"""Storing and removing customers' predictions. Each change takes the feed's next number."""
 
 import time
 from collections.abc import Sequence
@@ -6,32 +6,29 @@ from collections.abc import Sequence
 import polars as pl
 import sqlalchemy as sa
 
+from footpath.gateway.predictions.tables import customers
 from footpath.gateway.venues.records import take_numbers
-from footpath.shared.storage.database import Database, execute_many
-from footpath.shared.storage.tables import customers
+from footpath.shared.storage.database import execute_many
 
 _SLICE = 20_000
 _SAVE = """
-    INSERT INTO customers (venue_id, customer_id, change, answer, history) VALUES (?, ?, ?, ?, ?)
+    INSERT INTO customers (venue_id, customer_id, change, document) VALUES (?, ?, ?, ?)
     ON CONFLICT (venue_id, customer_id) DO UPDATE
-    SET answer = excluded.answer, history = excluded.history, deleted_at = NULL, change = CASE
-        WHEN customers.answer = excluded.answer THEN customers.change ELSE excluded.change END
-    WHERE customers.answer IS NULL OR customers.answer <> excluded.answer
-        OR customers.history <> excluded.history
+    SET document = excluded.document, change = excluded.change, deleted_at = NULL
+    WHERE customers.document IS NULL OR customers.document <> excluded.document
 """
 _REMOVE = """
-    UPDATE customers SET change = ?, answer = NULL, history = NULL, deleted_at = ?
-    WHERE venue_id = ? AND customer_id = ? AND answer IS NOT NULL
+    UPDATE customers SET change = ?, document = NULL, deleted_at = ?
+    WHERE venue_id = ? AND customer_id = ? AND document IS NOT NULL
 """
 
 
-def save_answers(connection: sa.Connection, venue_id: str, answers: pl.DataFrame) -> None:
-    """Only a customer whose answer differs gets a new number."""
-    first = take_numbers(connection, venue_id, "last_change", answers.height).start
+def save_predictions(connection: sa.Connection, venue_id: str, predictions: pl.DataFrame) -> None:
+    """Store a frame of PREDICTIONS. Only a customer whose document differs enters the feed."""
+    first = take_numbers(connection, venue_id, "last_change", predictions.height).start
     change = pl.int_range(first, first + pl.len())
-    rows = answers.with_columns(venue=pl.lit(venue_id), change=change)
-    rows = rows.select("venue", "customer_id", "change", "answer", "history")
-    for part in rows.iter_slices(_SLICE):
+    rows = predictions.with_columns(venue=pl.lit(venue_id), change=change)
+    for part in rows.select("venue", "customer_id", "change", "document").iter_slices(_SLICE):
         execute_many(connection, _SAVE, part.rows())
 
 
@@ -43,17 +40,8 @@ def remove_customers(connection: sa.Connection, venue_id: str, ids: Sequence[str
 
 
 def keep_only(connection: sa.Connection, venue_id: str, ids: pl.Series) -> None:
+    """Remove every customer but these."""
     live = (customers.c.venue_id == venue_id, customers.c.deleted_at.is_(None))
     found = connection.scalars(sa.select(customers.c.customer_id).where(*live))
     before = pl.Series(found.all(), dtype=pl.String)
     remove_customers(connection, venue_id, before.filter(~before.is_in(ids.implode())).to_list())
-
-
-def histories_of(database: Database, venue_id: str, ids: Sequence[str]) -> pl.DataFrame:
-    query = sa.select(customers.c.customer_id, customers.c.history).filter_by(venue_id=venue_id)
-    batches = (
-        query.where(customers.c.customer_id.in_(ids[first : first + 500]))
-        for first in range(0, len(ids), 500)
-    )
-    rows = [tuple(row) for batch in batches for row in database.all(batch)]
-    return pl.DataFrame(rows, {"customer_id": pl.String, "history": pl.Binary}, orient="row")

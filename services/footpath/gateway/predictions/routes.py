@@ -1,11 +1,14 @@
+"""The routes that campaign systems poll: lookups and the change feed."""
+
 import hashlib
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from footpath.gateway.access.guard import TheVenue, allow, guarded_router, read_quickly
+from footpath.gateway.access.guard import allow, guarded_router
 from footpath.gateway.predictions import feed
-from footpath.shared.runtime import get_runtime
+from footpath.gateway.venues.dependencies import TheVenue
+from footpath.gateway.web.dependencies import TheRuntime, read_quickly, runtime_of
 from footpath.shared.schemas.api import MAX_BATCH, MAX_PAGE, Batch, BatchRequest, Changes, Customer
 from footpath.shared.schemas.settings import Name
 
@@ -41,8 +44,10 @@ def _tagged(request: Request, body: str) -> Response:
 )
 async def get_customer(request: Request) -> Response:
     """One customer's attributes and patterns."""
-    path = request.path_params
-    return _tagged(request, await read_quickly(feed.look_up, path["venue"], path["customer_id"]))
+    runtime, path = await runtime_of(request), request.path_params
+    return _tagged(
+        request, await read_quickly(runtime, feed.look_up, path["venue"], path["customer_id"])
+    )
 
 
 @router.get(
@@ -52,22 +57,26 @@ async def get_customer(request: Request) -> Response:
     openapi_extra=allow("campaign"),
 )
 def get_customers(
+    runtime: TheRuntime,
     venue: TheVenue,
     request: Request,
     ids: Annotated[list[Name], Query(alias="id", max_length=MAX_BATCH)],
 ) -> Response:
     """Several customers: `?id=A&id=B`."""
-    return _tagged(request, feed.look_up_many(get_runtime().database, venue, ids).model_dump_json())
+    return _tagged(request, feed.look_up_many(runtime.database, venue, ids).model_dump_json())
 
 
 @router.post("/customers/lookup", response_model=Batch, openapi_extra=allow("campaign"))
-def look_up_customers(venue: TheVenue, request: Request, wanted: BatchRequest) -> Response:
+def look_up_customers(
+    runtime: TheRuntime, venue: TheVenue, request: Request, wanted: BatchRequest
+) -> Response:
     """Several customers, for more ids than fit in a URL."""
-    return get_customers(venue, request, wanted.customer_ids)
+    return get_customers(runtime, venue, request, wanted.customer_ids)
 
 
 @router.get("/predictions", response_model=Changes, openapi_extra=allow("campaign"))
 def list_changes(
+    runtime: TheRuntime,
     venue: TheVenue,
     cursor: Annotated[str | None, Query(description="The last `next_cursor`, if any.")] = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000,
@@ -76,4 +85,4 @@ def list_changes(
 
     410 means that the cursor has expired: start again without one.
     """
-    return Response(feed.changes(get_runtime().database, venue.id, cursor, limit), media_type=_JSON)
+    return Response(feed.changes(runtime.database, venue.id, cursor, limit), media_type=_JSON)

@@ -6,27 +6,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
-import sqlalchemy as sa
 
-from footpath.gateway.people.records import (
-    NO_SUCH_CUSTOMER,
-    former_links,
-    people_of,
-    pseudonym_of,
-    stored_people,
-)
+from footpath.gateway.people.records import NO_SUCH_CUSTOMER, former_links, pseudonym_of
 from footpath.gateway.predictions.feed import look_up_many
-from footpath.gateway.predictions.published import reading_results
+from footpath.gateway.predictions.tables import customers
+from footpath.gateway.sightings.parts import read_sightings_of
 from footpath.gateway.sightings.pushes import flush_pushes
+from footpath.gateway.stays.query import StayReader
 from footpath.gateway.venues.records import places_of
+from footpath.shared.domain.clock import SECOND_US
+from footpath.shared.domain.people import read_owners, read_people
 from footpath.shared.domain.pseudonyms import as_text
-from footpath.shared.domain.sightings import read_sightings, read_stays
-from footpath.shared.domain.stays import SECOND_US, STATED, attribute_names
-from footpath.shared.errors import NotFoundError, WithheldError
+from footpath.shared.domain.stays import STATED, attribute_names
+from footpath.shared.errors import NotFoundError, NotReadyError
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import CustomerExport, CustomerRecord
 from footpath.shared.storage.database import Row
-from footpath.shared.storage.tables import customers
 
 
 def _moment(time_us: int | None, is_local: bool = False) -> str | None:
@@ -38,7 +33,7 @@ def _moment(time_us: int | None, is_local: bool = False) -> str | None:
 
 def _sightings(runtime: Runtime, venue: Row, devices: pl.Series) -> list[dict[str, Any]]:
     flush_pushes(runtime, venue.id)
-    heard = read_sightings(runtime, venue.id, pl.col("device").is_in(devices.implode()))
+    heard = read_sightings_of(runtime, venue.id, devices)
     sensor = pl.col("sensor").cast(pl.String)
     if places := places_of(runtime, venue):
         sensors = heard["sensor"].unique().cast(pl.String)
@@ -58,25 +53,13 @@ def _sightings(runtime: Runtime, venue: Row, devices: pl.Series) -> list[dict[st
     ]
 
 
-def _stays(
-    runtime: Runtime, venue: Row, customer_id: str, pseudonyms: pl.Series
-) -> list[dict[str, Any]]:
-    """Someone who left the list has no history, but stays are published under their pseudonyms."""
-    if not venue.result_job_id:
-        return []
-    with reading_results(runtime, venue.id, None) as published:
-        packed = sa.select(customers.c.history).filter_by(
-            venue_id=venue.id, customer_id=customer_id
-        )
-        if history := published.connection.scalar(packed):
-            stays = published.stays_in(pl.Series([history]))
-        else:
-            theirs = pl.col("visitor").is_in(pseudonyms.implode()) & published.may_be_shown
-            stays = read_stays(runtime.store, published.connection, venue.id, theirs)
-        names = published.spec.places.names
+def _stays(runtime: Runtime, venue: Row, pseudonyms: pl.Series) -> list[dict[str, Any]]:
+    reader = StayReader.open(runtime, venue.id)
+    names = dict(zip(reader.places.ids, reader.places.names, strict=True))
+    stays = reader.read(pl.col("visitor").is_in(pseudonyms.implode())).sort("start_us")
     return [
-        {"place": names[place], "start": _moment(start_us), "end": _moment(end_us)}
-        for start_us, end_us, place in sorted(stays.select("start_us", "end_us", "place").rows())
+        {"place": names[place_id], "start": _moment(start_us), "end": _moment(end_us)}
+        for place_id, start_us, end_us in stays.select("place_id", "start_us", "end_us").rows()
     ]
 
 
@@ -89,7 +72,7 @@ class Person:
 
 
 def _find_person(runtime: Runtime, venue: Row, customer_id: str) -> Person:
-    rows = stored_people(runtime, venue, pl.col("customer_id") == customer_id)
+    rows = read_people(runtime.store, venue.people_key, pl.col("customer_id") == customer_id)
     who = pl.Series([pseudonym_of(runtime, venue, customer_id, rows)], dtype=pl.UInt64)
     former = former_links(runtime, venue).filter(pl.col("visitor").is_in(who.implode()))
     if rows.is_empty() and former.is_empty():
@@ -98,7 +81,7 @@ def _find_person(runtime: Runtime, venue: Row, customer_id: str) -> Person:
             raise NotFoundError(NO_SUCH_CUSTOMER)
         return Person(who, who, rows)
     # A device that is now someone else's is not theirs to see.
-    unowned = former.lazy().join(people_of(runtime, venue), "device", "anti").collect()
+    unowned = former.join(read_owners(runtime.store, venue.people_key), "device", "anti")
     return Person(who, pl.concat([rows["device"].drop_nulls(), unowned["device"]]), rows)
 
 
@@ -110,16 +93,17 @@ def describe_record(runtime: Runtime, venue: Row, customer_id: str) -> CustomerR
 
 
 def export_customer(runtime: Runtime, venue: Row, customer_id: str) -> CustomerExport:
-    person, answers = _find_person(runtime, venue, customer_id), []
-    with suppress(WithheldError):
-        answers = look_up_many(runtime.database, venue, [customer_id]).items
+    person, served = _find_person(runtime, venue, customer_id), []
+    with suppress(NotReadyError):
+        served = look_up_many(runtime.database, venue, [customer_id]).items
     rows = person.rows
     return CustomerExport(
         customer_id=customer_id,
         pseudonym=as_text(person.pseudonym).item(),
         devices=as_text(person.devices).to_list(),
         stated={name: rows[STATED + name][0] for name in attribute_names(rows) if rows.height},
-        answer=answers[0] if answers else None,
-        stays=_stays(runtime, venue, customer_id, pl.concat([person.pseudonym, person.devices])),
+        answer=served[0] if served else None,
+        # Once they have left the list, their stays are those of their devices.
+        stays=_stays(runtime, venue, pl.concat([person.pseudonym, person.devices])),
         sightings=_sightings(runtime, venue, person.devices),
     )

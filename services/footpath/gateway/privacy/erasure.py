@@ -2,29 +2,32 @@
 
 import polars as pl
 import sqlalchemy as sa
+from fastapi.concurrency import run_in_threadpool
 
-from footpath.gateway.jobs.queue import active_analyses
+from footpath.gateway.access.tables import keys
+from footpath.gateway.jobs.queue import active_jobs
 from footpath.gateway.people.records import NO_SUCH_CUSTOMER, editing_people, pseudonym_of
 from footpath.gateway.predictions.records import remove_customers
 from footpath.gateway.predictions.withholding import withhold
-from footpath.gateway.sightings.purges import erased_people, record_purge
+from footpath.gateway.sightings.purges import erased_people, record_purge, wait_for_purges
 from footpath.gateway.sightings.pushes import flush_pushes
+from footpath.gateway.stays.query import StayReader
 from footpath.gateway.upkeep.sweep import sweep_venue
 from footpath.gateway.venues.records import lock_venue
+from footpath.gateway.venues.tables import venues
 from footpath.shared.domain.pseudonyms import as_text
-from footpath.shared.domain.sightings import read_stays
 from footpath.shared.errors import InputError, NotFoundError
 from footpath.shared.reading.cells import tidy, without_placeholders
 from footpath.shared.runtime import Runtime
 from footpath.shared.storage.database import Row
-from footpath.shared.storage.tables import jobs, keys, venues
+from footpath.shared.storage.tables import jobs
 
 # The models of these methods are made of customers' own counts or paths.
 _KEEP_EXAMPLES = ("svm", "fuzzy-knn")
 
 
 def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, device: str = "") -> str:
-    """Erase a customer, or a device and the customer who owns it. Returns their pseudonym."""
+    """Erase a customer, or a device and the customer who owns it. Return their pseudonym."""
     with editing_people(runtime, venue.id) as edit:
         if customer_id is None:
             who = _pseudonym_of_device(runtime, venue, device)
@@ -35,8 +38,8 @@ def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, devic
         is_known = is_listed or who in erased_people(edit.connection, venue.id)
         if customer_id is not None and not is_known and customer_id != f"v{who:016x}":
             raise NotFoundError(NO_SUCH_CUSTOMER)
-        record_purge(edit.connection, venue.id, "person", hashes)
         _withhold_what_they_shaped(runtime, edit.connection, edit.venue, hashes)
+        record_purge(edit.connection, venue.id, "person", hashes)
         named = pl.col("device", "visitor").is_in(hashes.implode()).fill_null(False)
         theirs = pl.any_horizontal(named)
         ids = {*edit.people.filter(theirs)["customer_id"], *as_text(hashes)}
@@ -44,9 +47,14 @@ def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, devic
         if is_listed or len(hashes) > 1:
             edit.people, edit.former = edit.people.filter(~theirs), edit.former.filter(~theirs)
     flush_pushes(runtime, venue.id)
-    sweep_venue(runtime, venue.id)
-    runtime.database.forget_deleted()
     return f"v{who:016x}"
+
+
+async def finish_erasure(runtime: Runtime, venue: Row) -> None:
+    """Wait a while for the stored sightings and stays to go, then delete what is left over."""
+    await wait_for_purges(runtime, venue.id)
+    await run_in_threadpool(sweep_venue, runtime, venue.id)
+    await run_in_threadpool(runtime.database.forget_deleted)
 
 
 def _pseudonym_of_device(runtime: Runtime, venue: Row, device: str) -> int:
@@ -57,7 +65,7 @@ def _pseudonym_of_device(runtime: Runtime, venue: Row, device: str) -> int:
 
 
 def _one_person(who: int, people: pl.DataFrame, former: pl.DataFrame) -> pl.Series:
-    """The pseudonyms of a customer's or a device's ids and devices, past ones too.
+    """Return the pseudonyms of a customer's or a device's ids and devices, past ones too.
 
     A past link is not followed to a device or an id that is now someone else's.
     """
@@ -71,7 +79,7 @@ def _one_person(who: int, people: pl.DataFrame, former: pl.DataFrame) -> pl.Seri
 
 
 def _linked(pseudonyms: pl.Series, links: pl.DataFrame) -> pl.Series:
-    """The pseudonyms, and those that share a row with one of them."""
+    """Return the pseudonyms, and those that share a row with one of them."""
     rows = links.select("device", "visitor")
     rows = rows.filter(pl.any_horizontal(pl.all().is_in(pseudonyms.implode())))
     return pl.concat([pseudonyms, *rows]).drop_nulls().unique()
@@ -80,14 +88,22 @@ def _linked(pseudonyms: pl.Series, links: pl.DataFrame) -> pl.Series:
 def _withhold_what_they_shaped(
     runtime: Runtime, connection: sa.Connection, venue: Row, pseudonyms: pl.Series
 ) -> None:
-    """Findings count the person. Predictions are withheld too if the model keeps examples."""
-    running = active_analyses(venue.id)
-    theirs = pl.col("visitor").is_in(pseudonyms.implode())
-    if connection.scalar(running) or read_stays(runtime.store, connection, venue.id, theirs).height:
+    """Withhold findings that count the person, and predictions if the model keeps examples."""
+    running = active_jobs(venue.id, "analysis")
+    if connection.scalar(running) or _may_be_in_results(runtime, connection, venue, pseudonyms):
         current = (jobs.c.id == venue.result_job_id) | jobs.c.id.in_(running)
         method = jobs.c.spec[("settings", "model", "method")].as_string()
         exposed = sa.select(jobs.c.id).where(current, method.in_(_KEEP_EXAMPLES))
         withhold(connection, venue, predictions=bool(connection.scalar(exposed)))
+
+
+def _may_be_in_results(
+    runtime: Runtime, connection: sa.Connection, venue: Row, pseudonyms: pl.Series
+) -> bool:
+    if not venue.result_job_id or not venue.stays_input:
+        return bool(venue.result_job_id)
+    theirs = pl.col("visitor").is_in(pseudonyms.implode())
+    return StayReader(runtime, connection, venue.id).read(theirs).height > 0
 
 
 def delete_venue(runtime: Runtime, venue: Row) -> None:

@@ -3,20 +3,23 @@
 import hashlib
 import hmac
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
+from footpath.gateway.sightings.pushes import PUSHED_COLUMNS
+from footpath.gateway.sightings.tables import feeds, pushes
+from footpath.gateway.venues.tables import venues
 from footpath.shared.domain.identifiers import has_local_bit
 from footpath.shared.errors import InputError, NotFoundError, UnauthorizedError
 from footpath.shared.reading.cells import without_placeholders
-from footpath.shared.reading.feeds import Sighting, read_payload
+from footpath.shared.reading.feeds import Sighting, as_cells, read_payload
 from footpath.shared.reading.json_tables import parse_json
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import FeedSettings, PushReceipt, Vendor
 from footpath.shared.storage.database import Database, Row, new_id
-from footpath.shared.storage.tables import feeds, pushes, venues
 
 MAX_PUSH_BYTES = 32 << 20
 # None stands for a sighting that cannot be read.
@@ -40,7 +43,7 @@ def remove_feed(database: Database, venue: Row, vendor: Vendor) -> None:
 
 
 def find_feed(database: Database, venue: str, vendor: Vendor) -> Row:
-    """The same refusal whether or not the venue exists, since no key is needed here."""
+    """Return the feed. No key is needed here, so the refusal hides whether the venue exists."""
     query = feeds.select().filter_by(vendor=vendor).join(venues).where(venues.c.name == venue)
     if feed := database.first(query):
         return feed
@@ -62,7 +65,7 @@ def _is_genuine(feed: Row, body: bytes, payload: Any, headers: Mapping[str, str]
 
 
 def check_push(feed: Row, body: bytes, headers: Mapping[str, str]) -> Any:
-    """The payload of a push that knows the feed's secret."""
+    """Return a push's payload, if the push knows the feed's secret."""
     payload = parse_json(body)
     if payload is None and feed.vendor == "meraki":
         raise InputError("The body is not JSON.")
@@ -81,25 +84,23 @@ def read_push(feed: Row, payload: Any) -> Push:
 
 def store_pushes(runtime: Runtime, feed: Row, batch: Sequence[Push]) -> list[PushReceipt]:
     """Pseudonymise and store some pushes to one feed, in one write."""
-    readable = [(n, seen) for n, push in enumerate(batch) for seen in push if seen]
-    ids = pl.DataFrame(
-        [(n, seen.device) for n, seen in readable],
-        {"push": pl.Int64, "id": pl.String},
-        orient="row",
-    ).with_columns(without_placeholders(pl.col("id")))
-    devices = runtime.pseudonyms(feed.venue_id).devices(ids["id"])
-    local_bits = ids.select(has_local_bit(pl.col("id")).over("push")).to_series()
-    rows, stored = [], [0] * len(batch)
-    for (number, seen), device, local_bit in zip(readable, devices, local_bits, strict=True):
-        if device is not None:
-            is_random = seen.randomized or (local_bit and seen.may_be_wifi)
-            time_us = round(seen.time * 1e6)
-            rows.append((device, is_random, seen.sensor, time_us, seen.rssi, seen.trigger))
-            stored[number] += 1
-    if total := sum(map(len, batch)):
-        row = {"id": new_id(), "venue_id": feed.venue_id, "vendor": feed.vendor, "rows": rows}
-        runtime.database.write(pushes.insert().values(**row, unreadable=total - len(rows)))
+    numbers = pl.Series([number for number, push in enumerate(batch) for _ in push], dtype=pl.Int64)
+    cells = as_cells([sighting for push in batch for sighting in push]).with_columns(
+        without_placeholders(pl.col("device")), push=numbers
+    )
+    readable = cells.drop_nulls(["device", "time"])
+    looks_random = has_local_bit(pl.col("device")).over("push") & pl.col("may_be_wifi")
+    readable = readable.with_columns(
+        device=runtime.pseudonyms(feed.venue_id).devices(readable["device"]),
+        random=pl.col("randomized") | looks_random,
+        time_us=pl.col("time").dt.epoch("us"),
+    )
+    if cells.height:
+        row = {"id": new_id(), "venue_id": feed.venue_id, "vendor": feed.vendor}
+        rows, unreadable = readable.select(PUSHED_COLUMNS).rows(), cells.height - readable.height
+        runtime.database.write(pushes.insert().values(**row, rows=rows, unreadable=unreadable))
+    stored = Counter(readable["push"])
     return [
-        PushReceipt(sightings=count, unreadable=len(push) - count)
-        for push, count in zip(batch, stored, strict=True)
+        PushReceipt(sightings=stored[number], unreadable=len(push) - stored[number])
+        for number, push in enumerate(batch)
     ]

@@ -1,36 +1,83 @@
-"""Adding and replacing parts. A part never changes: a new one takes its place."""
+"""Recording which parts hold a venue's sightings, and finding those of some days."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
+import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.jobs.queue import active_analyses
-from footpath.gateway.venues.records import lock_venue, take_numbers
+from footpath.gateway.sightings.tables import parts
+from footpath.shared.domain.clock import DAY_US, written_range_us
+from footpath.shared.domain.sightings import SIGHTINGS
 from footpath.shared.runtime import Runtime
-from footpath.shared.schemas.tasks import Part
+from footpath.shared.schemas.sightings import Part, Span
 from footpath.shared.storage.database import Row
-from footpath.shared.storage.tables import parts
 
 
-def add_sightings(connection: sa.Connection, venue_id: str, written: Sequence[Part]) -> None:
-    """Make parts count. The venue must be locked."""
-    numbers = take_numbers(connection, venue_id, "last_part", len(written))
-    for number, part in zip(numbers, written, strict=True):
-        row = {"venue_id": venue_id, "kind": "sightings", "number": number, **part.model_dump()}
-        connection.execute(parts.insert().values(row))
+def add_parts(
+    connection: sa.Connection, venue_id: str, new: Sequence[Part], number: int, clean_to: int
+) -> None:
+    """Record parts under the number of an input. The venue must be locked."""
+    rows = [
+        {
+            "key": part.key,
+            "venue_id": venue_id,
+            "number": number,
+            "rows": sum(span.rows for span in part.spans),
+            "first_time_us": part.spans[0].first_us,
+            "last_time_us": part.spans[-1].last_us,
+            "spans": part.spans,
+            "clean_to": clean_to,
+        }
+        for part in new
+    ]
+    if rows:
+        connection.execute(parts.insert(), rows)
 
 
-def replace_parts(runtime: Runtime, old: Sequence[Row], new: Part | None, clean_to: int) -> None:
-    """If someone else got to one of the old parts first, the new one is dropped instead."""
-    keys, last = [part.key for part in old], max(old, key=lambda part: part.number)
-    with runtime.database.transaction() as connection:
-        lock_venue(connection, last.venue_id)
-        still_there = connection.execute(parts.select().where(parts.c.key.in_(keys))).all()
-        # A job reads parts by number, so rows must not move between numbers under it.
-        would_disturb = old[1:] and connection.execute(active_analyses(last.venue_id)).first()
-        if is_ours := len(still_there) == len(keys) and not would_disturb:
-            connection.execute(parts.delete().where(parts.c.key.in_(keys)))
-            if new:
-                row = {**last._mapping, **new.model_dump(), "clean_to": clean_to}
-                connection.execute(parts.insert().values(row))
-    runtime.store.delete(keys if is_ours else [new.key] if new else [])
+def stored_sightings(venue_id: str) -> sa.Select:
+    """Return a query for the number of the venue's stored sightings."""
+    return sa.select(sa.func.coalesce(sa.func.sum(parts.c.rows), 0)).filter_by(venue_id=venue_id)
+
+
+def spans_of_parts(found: Iterable[Row]) -> list[Span]:
+    return [Span(*span) for part in found for span in part.spans]
+
+
+class PartIndex:
+    """The parts, up to the number of an input, that may hold sightings of some days."""
+
+    def __init__(self, runtime: Runtime, venue_id: str, number: int, days: Sequence[int]) -> None:
+        near = (
+            parts.select()
+            .filter_by(venue_id=venue_id)
+            .where(
+                parts.c.number <= number,
+                parts.c.last_time_us >= (min(days) - 1) * DAY_US,
+                parts.c.first_time_us < (max(days) + 2) * DAY_US,
+            )
+        )
+        self.parts = runtime.database.all(near)
+        self._by_utc_day = defaultdict(list)
+        for part in self.parts:
+            for span in spans_of_parts([part]):
+                self._by_utc_day[span.first_us // DAY_US].append((span, part.key))
+
+    def keys_for(self, days: Iterable[int], zone: str) -> list[str]:
+        days = set(days)
+        low_us, high_us = written_range_us(min(days), max(days), zone)
+        utc_days = {day + step for day in days for step in (-1, 0, 1)}
+        spans = (entry for utc_day in utc_days for entry in self._by_utc_day.get(utc_day, ()))
+        return sorted(
+            {key for span, key in spans if span.last_us >= low_us and span.first_us <= high_us}
+        )
+
+
+def read_sightings_of(runtime: Runtime, venue_id: str, devices: pl.Series) -> pl.DataFrame:
+    """Return some devices' sightings. FileNotFoundError means that a part was just replaced."""
+    keys = [
+        part.key
+        for part in runtime.database.all(sa.select(parts.c.key).filter_by(venue_id=venue_id))
+    ]
+    theirs = pl.col("device").is_in(devices.implode())
+    return runtime.store.read(keys, lambda rows: rows.filter(theirs), SIGHTINGS)

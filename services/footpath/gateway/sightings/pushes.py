@@ -7,18 +7,18 @@ from itertools import groupby
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.sightings.parts import add_sightings
-from footpath.gateway.sightings.purges import erased_people, scrub
-from footpath.gateway.venues.records import lock_venue
-from footpath.shared.domain.sightings import SCHEMA, signal_counts, write_part
+from footpath.gateway.sightings.parts import add_parts
+from footpath.gateway.sightings.purges import erased_people
+from footpath.gateway.sightings.tables import pushes, uploads
+from footpath.gateway.venues.records import changing_venue, note_input
+from footpath.shared.domain.sightings import SIGHTINGS, signal_counts, write_part
 from footpath.shared.runtime import Runtime
-from footpath.shared.schemas.tasks import IngestSummary
+from footpath.shared.schemas.sightings import IngestSummary
 from footpath.shared.storage.database import Row, new_id
-from footpath.shared.storage.tables import pushes, uploads
 
 _PUSHES_A_PART = 2000
 # The columns of a waiting push's rows.
-_STORED = ("device", "random", "sensor", "time_us", "rssi", "trigger")
+PUSHED_COLUMNS = ("device", "random", "sensor", "time_us", "rssi", "trigger")
 
 
 def flush_pushes(runtime: Runtime, venue_id: str) -> None:
@@ -26,17 +26,16 @@ def flush_pushes(runtime: Runtime, venue_id: str) -> None:
     waiting = pushes.select().filter_by(venue_id=venue_id).where(pushes.c.id < new_id())
     waiting = waiting.order_by(pushes.c.vendor, pushes.c.id).limit(_PUSHES_A_PART)
     while runtime.database.first(waiting.with_only_columns(pushes.c.id)):
-        with runtime.database.transaction() as connection:
-            lock_venue(connection, venue_id)
+        with changing_venue(runtime.database, venue_id) as (connection, venue):
             found = connection.execute(waiting).all()
             for vendor, batch in groupby(found, lambda push: push.vendor):
-                _flush(runtime, connection, venue_id, vendor, list(batch))
-    scrub(runtime, venue_id)
+                _flush(runtime, connection, venue, vendor, list(batch))
 
 
 def _flush(
-    runtime: Runtime, connection: sa.Connection, venue_id: str, vendor: str, batch: list[Row]
+    runtime: Runtime, connection: sa.Connection, venue: Row, vendor: str, batch: list[Row]
 ) -> None:
+    venue_id = venue.id
     mine = {
         "venue_id": venue_id,
         "filename": f"{vendor} feed, {dt.datetime.now(dt.UTC).date()}",
@@ -45,9 +44,9 @@ def _flush(
     upload = connection.execute(uploads.select().filter_by(**mine)).first()
     upload_id = upload.id if upload else new_id()
     rows = [row for push in batch for row in push.rows]
-    frame = pl.DataFrame(rows, {name: SCHEMA[name] for name in _STORED}, orient="row")
+    frame = pl.DataFrame(rows, {name: SIGHTINGS[name] for name in PUSHED_COLUMNS}, orient="row")
     frame = frame.with_columns(time_is_local=False, upload=pl.lit(upload_id, pl.Categorical))
-    frame = frame.match_to_schema(SCHEMA, missing_columns="insert")
+    frame = frame.match_to_schema(SIGHTINGS, missing_columns="insert")
     unreadable = sum(push.unreadable for push in batch)
     summary = IngestSummary(
         rows_read=len(rows) + unreadable,
@@ -62,6 +61,6 @@ def _flush(
         uploads.update().filter_by(id=upload_id).values(summary=summary.model_dump())
     )
     frame = frame.filter(~pl.col("device").is_in(erased_people(connection, venue_id).implode()))
-    if frame.height:
-        add_sightings(connection, venue_id, [write_part(runtime.store, venue_id, frame)])
+    written = [write_part(runtime.store, venue_id, frame, "pushed")] if frame.height else []
+    add_parts(connection, venue_id, written, note_input(connection, venue_id), venue.last_purge)
     connection.execute(pushes.delete().where(pushes.c.id.in_([push.id for push in batch])))

@@ -1,14 +1,19 @@
+"""The routes that take, list and withdraw uploads."""
+
 from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
-from footpath.gateway.access.guard import TheVenue, allow, guarded_router, public_path
+from footpath.gateway.access.guard import allow, guarded_router
 from footpath.gateway.sightings import uploads
+from footpath.gateway.sightings.purges import wait_for_purges
+from footpath.gateway.venues.dependencies import TheVenue
+from footpath.gateway.web.dependencies import TheRuntime, public_path
 from footpath.gateway.web.paging import Before, Limit
-from footpath.gateway.web.waiting import Prefer, once_over
+from footpath.gateway.web.waiting import Prefer, once_over, preferred_wait
 from footpath.shared.domain.sightings import MAX_UPLOAD_BYTES
-from footpath.shared.runtime import get_runtime
 from footpath.shared.schemas.api import Upload
 
 router = guarded_router("sightings")
@@ -21,6 +26,7 @@ _TEXT = r"^[^\x00]*$"
     openapi_extra=allow("ingest", file_bytes=MAX_UPLOAD_BYTES),
 )
 async def upload_sightings(
+    runtime: TheRuntime,
     venue: TheVenue,
     request: Request,
     response: Response,
@@ -30,25 +36,34 @@ async def upload_sightings(
     ] = None,
 ) -> Upload:
     """Send a file of sightings. It is safely stored when this answers, and read soon after."""
-    upload = await uploads.accept_upload(get_runtime(), venue, request.stream(), filename, sensor)
-    response.headers["Location"] = public_path(f"/v1/venues/{venue.name}/uploads/{upload.id}")
+    upload = await uploads.accept_upload(runtime, venue, request.stream(), filename, sensor)
+    response.headers["Location"] = public_path(
+        runtime, f"/v1/venues/{venue.name}/uploads/{upload.id}"
+    )
     return upload
 
 
 @router.get("/uploads")
-def list_uploads(venue: TheVenue, before: Before = None, limit: Limit = 100) -> list[Upload]:
+def list_uploads(
+    runtime: TheRuntime, venue: TheVenue, before: Before = None, limit: Limit = 100
+) -> list[Upload]:
     """The venue's uploads, newest first."""
-    return uploads.list_uploads(get_runtime().database, venue, before, limit)
+    return uploads.list_uploads(runtime.database, venue, before, limit)
 
 
 @router.get("/uploads/{upload_id}", openapi_extra=allow("ingest"))
-async def get_upload(venue: TheVenue, upload_id: str, prefer: Prefer = "") -> Upload:
+async def get_upload(
+    runtime: TheRuntime, venue: TheVenue, upload_id: str, prefer: Prefer = ""
+) -> Upload:
     """Whether an upload was read, or why it was refused."""
-    find = partial(uploads.find_upload, get_runtime().database, venue, upload_id)
-    return await once_over(prefer, find, lambda upload: upload.status != "ingesting")
+    find = partial(uploads.find_upload, runtime.database, venue, upload_id)
+    return await once_over(
+        runtime, preferred_wait(prefer), find, lambda upload: upload.status != "ingesting"
+    )
 
 
 @router.delete("/uploads/{upload_id}", status_code=204)
-def withdraw_upload(venue: TheVenue, upload_id: str) -> None:
-    """Delete a wrong upload's sightings. The next job's results will be without them."""
-    uploads.withdraw_upload(get_runtime(), venue, upload_id)
+async def withdraw_upload(runtime: TheRuntime, venue: TheVenue, upload_id: str) -> None:
+    """Delete a wrong upload's sightings, and the stays that were made of them."""
+    await run_in_threadpool(uploads.withdraw_upload, runtime, venue, upload_id)
+    await wait_for_purges(runtime, venue.id)

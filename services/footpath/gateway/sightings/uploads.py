@@ -6,17 +6,16 @@ from collections.abc import AsyncIterator
 import sqlalchemy as sa
 from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
 
-from footpath.gateway.jobs.queue import NewTask, add_job, add_tasks, end_job
-from footpath.gateway.sightings.purges import record_purge, scrub
-from footpath.gateway.venues.records import lock_venue, settings_of
-from footpath.gateway.web.signals import wake
+from footpath.gateway.jobs.queue import add_job, clean_up_after, end_job
+from footpath.gateway.sightings.purges import record_purge
+from footpath.gateway.sightings.tables import uploads
+from footpath.gateway.venues.records import changing_venue, settings_of
 from footpath.shared.errors import InputError, NotFoundError
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import Upload
-from footpath.shared.schemas.tasks import IngestRequest
+from footpath.shared.schemas.sightings import IngestRequest, IngestSummary
 from footpath.shared.storage.database import Database, Row, new_id
 from footpath.shared.storage.layout import JobFiles
-from footpath.shared.storage.tables import uploads
 from footpath.shared.tasks.presence import absent_services
 
 _WRITE_BYTES = 4 << 20
@@ -48,14 +47,11 @@ def _register(runtime: Runtime, files: JobFiles, request: IngestRequest) -> Uplo
         "status": "ingesting",
         "created_at": time.time(),
     }
-    with runtime.database.transaction() as connection:
-        lock_venue(connection, files.venue_id)
+    with changing_venue(runtime.database, files.venue_id) as (connection, _):
         # Another gateway that has just started may have taken the file for an abandoned one.
         runtime.store.reader(files.raw).close()
         connection.execute(uploads.insert().values(row))
-        add_job(connection, files.venue_id, "ingest", request.model_dump(), id=files.job_id)
-        add_tasks(connection, files.job_id, [NewTask("ingest.read")])
-    wake.set()
+        add_job(connection, files.venue_id, "ingest", request, id=files.job_id)
     return Upload.model_validate(row)
 
 
@@ -85,10 +81,22 @@ def list_uploads(database: Database, venue: Row, before: str | None, limit: int)
 
 def withdraw_upload(runtime: Runtime, venue: Row, upload_id: str) -> None:
     find_upload(runtime.database, venue, upload_id)
-    with runtime.database.transaction() as connection:
-        lock_venue(connection, venue.id)
+    with changing_venue(runtime.database, venue.id) as (connection, _):
         end_job(connection, upload_id, "cancelled")
         connection.execute(uploads.update().filter_by(id=upload_id).values(status="withdrawn"))
         record_purge(connection, venue.id, "upload", [upload_id])
-    runtime.store.delete_folder(JobFiles(venue.id, upload_id).work)
-    scrub(runtime, venue.id)
+    clean_up_after(runtime, venue.id, upload_id)
+
+
+def uploads_being_read(venue_id: str | sa.ColumnElement[str]) -> sa.Select:
+    """Return a query for the ids of the uploads that are accepted and not yet read."""
+    return sa.select(uploads.c.id).where(
+        uploads.c.venue_id == venue_id, uploads.c.status == "ingesting"
+    )
+
+
+def total_ingested(connection: sa.Connection, venue_id: str) -> IngestSummary:
+    """Add up what was found in the uploads and pushes that count."""
+    counting = sa.select(uploads.c.filename, uploads.c.summary).order_by(uploads.c.id)
+    found = connection.execute(counting.filter_by(venue_id=venue_id, status="ingested"))
+    return IngestSummary.total(IngestSummary(**summary).of_file(name) for name, summary in found)

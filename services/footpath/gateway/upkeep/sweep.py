@@ -4,11 +4,17 @@ import time
 
 import sqlalchemy as sa
 
+from footpath.gateway.access.tables import audit
 from footpath.gateway.jobs.isolation import isolated
-from footpath.gateway.venues.records import lock_venue, this
+from footpath.gateway.predictions.tables import customers
+from footpath.gateway.sightings.tables import parts
+from footpath.gateway.stays.tables import stay_changes
+from footpath.gateway.venues.pins import keys_in_use
+from footpath.gateway.venues.records import lock_venue, update_venue
+from footpath.gateway.venues.tables import pins, venues
 from footpath.shared.runtime import Runtime
 from footpath.shared.storage.layout import owner_of
-from footpath.shared.storage.tables import audit, customers, jobs, parts, tasks, venues
+from footpath.shared.storage.tables import jobs, tasks
 from footpath.shared.tasks.work import ACTIVE
 
 DAY_SECONDS = 86_400
@@ -17,20 +23,27 @@ VENUE_DELETED = "delete venue"
 # An object that belongs to no known job may be on its way into the database for this long.
 _GRACE_SECONDS = 900
 _STARTED_AT = time.time()
-_KEPT_SECONDS = {"refresh": 600, "ingest": DAY_SECONDS, "analysis": 90 * DAY_SECONDS}
+_KEPT_SECONDS = {
+    "catch-up": 600,
+    "rescoring": 600,
+    "ingest": DAY_SECONDS,
+    "analysis": 90 * DAY_SECONDS,
+}
 
 
 def sweep_venue(runtime: Runtime, venue_id: str) -> None:
-    # Listed first, so that whatever is registered meanwhile is seen to be in use.
+    """Delete the objects in a venue's folder that nothing refers to."""
+    # The folder is listed first, so that whatever is recorded meanwhile is seen to be in use.
     written = runtime.store.listing(venue_id)
     with runtime.database.snapshot() as connection:
         venue = connection.execute(venues.select().filter_by(id=venue_id)).first()
-        used = set(connection.scalars(sa.select(parts.c.key).filter_by(venue_id=venue_id)))
+        used = keys_in_use(connection, venue_id)
+        for table in (parts, stay_changes):
+            used.update(connection.scalars(sa.select(table.c.key).filter_by(venue_id=venue_id)))
         found = connection.execute(sa.select(jobs.c.id, jobs.c.status).filter_by(venue_id=venue_id))
         status = {job.id: job.status for job in found}
     if not venue:
         return
-    used |= {venue.places_key, venue.people_key}
     results = f"{venue_id}/results/{venue.result_job_id}/"
 
     def is_left_over(key: str) -> bool:
@@ -56,8 +69,10 @@ def _delete_unregistered_upload(runtime: Runtime, venue_id: str, key: str) -> No
 
 
 def sweep(runtime: Runtime) -> None:
-    """Only the folders of this database's venues are touched, whatever else the store holds."""
+    """Sweep the database and its venues' folders. Whatever else the store holds is left alone."""
     database, now = runtime.database, time.time()
+    ended_job = sa.exists().where(jobs.c.id == pins.c.holder, jobs.c.status.not_in(ACTIVE))
+    database.write(pins.delete().where(ended_job))
     for venue in database.all(sa.select(venues.c.id)):
         with isolated("sweep", venue.id):
             sweep_venue(runtime, venue.id)
@@ -92,7 +107,7 @@ def _forget_tombstones(runtime: Runtime, before: float) -> None:
     for venue_id, change in runtime.database.all(latest.group_by(customers.c.venue_id)):
         with runtime.database.transaction() as connection:
             connection.execute(
-                this(venue_id)
+                update_venue(venue_id)
                 .where(venues.c.forgotten_change < change)
                 .values(forgotten_change=change)
             )

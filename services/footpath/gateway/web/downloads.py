@@ -1,9 +1,9 @@
 """Sending a file that is made on demand."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import IO, Any
+from typing import Any
 
 from fastapi.responses import StreamingResponse
 
@@ -16,23 +16,27 @@ _MEDIA_TYPES = {
 
 
 def offers(*suffixes: str) -> dict[int | str, dict[str, Any]]:
-    """A route's `responses`."""
+    """Return the `responses` of a route that sends such files."""
     return {200: {"description": "The file", "content": {_MEDIA_TYPES[s]: {} for s in suffixes}}}
 
 
-def download(name: str, write: Callable[[IO[bytes]], object]) -> StreamingResponse:
-    """The file is finished on disk first, so a slow client holds no transaction open."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
-    write(file)
-    headers = {
-        "Content-Length": str(file.tell()),
-        "Content-Disposition": f'attachment; filename="{name}"',
-    }
-    file.seek(0)
+def streamed_download(name: str, blocks: Iterable[bytes]) -> StreamingResponse:
+    """Send each block as it is made."""
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(blocks, 200, headers, _MEDIA_TYPES[PurePath(name).suffix])
 
-    def blocks() -> Iterator[bytes]:
+
+def spooled_download(name: str, blocks: Iterable[bytes]) -> StreamingResponse:
+    """Finish the file on disk first, so that a slow client holds no transaction open."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+    file.writelines(blocks)
+
+    def from_disk() -> Iterator[bytes]:
         with file:
+            file.seek(0)
             while block := file.read(1 << 20):
                 yield block
 
-    return StreamingResponse(blocks(), 200, headers, _MEDIA_TYPES[PurePath(name).suffix])
+    response = streamed_download(name, from_disk())
+    response.headers["Content-Length"] = str(file.tell())
+    return response

@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from footpath.shared.errors import FootpathError, WithheldError, describe_field, for_users
+from footpath.shared.errors import FootpathError, NotReadyError, describe_field, for_users
 from footpath.shared.schemas.api import Problem
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 async def _explain(_: Request, error: Exception) -> Response:
-    if isinstance(error, WithheldError):
+    if isinstance(error, NotReadyError):
         return problem(error.status, str(error), {"Retry-After": "5"})
     if told := for_users(error):
         return problem(told.status, str(told))

@@ -1,15 +1,15 @@
-"""Signals between a gateway's routes and its coordinator."""
+"""Signals between one gateway process's routes and its coordinator."""
 
 import threading
 from dataclasses import dataclass
 
 
 @dataclass
-class Tally:
+class Counter:
     count: int = 0
 
 
 # Set when this process has given the coordinator something to do.
-wake = threading.Event()
-# The jobs that this process's coordinator has ended.
-ended = Tally()
+coordinator_woken = threading.Event()
+# Counts the jobs that this process's coordinator has ended.
+jobs_ended = Counter()

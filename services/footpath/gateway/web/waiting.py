@@ -9,9 +9,9 @@ from typing import Annotated, TypeVar
 from fastapi import Header
 from fastapi.concurrency import run_in_threadpool
 
-from footpath.gateway.web.signals import ended
-from footpath.shared.errors import WithheldError
-from footpath.shared.runtime import get_runtime
+from footpath.gateway.web.signals import jobs_ended
+from footpath.shared.errors import NotReadyError
+from footpath.shared.runtime import Runtime
 
 Found = TypeVar("Found")
 MAX_WAIT_SECONDS = 10
@@ -23,16 +23,22 @@ _RECHECK_SECONDS = 0.5
 _RETRIES_FOR_REPLACED_OBJECTS = 3
 
 
-async def once_over(
-    prefer: str, find: Callable[[], Found], is_over: Callable[[Found], bool]
-) -> Found:
+def preferred_wait(prefer: str) -> int:
+    """Return the seconds that a `Prefer` header (RFC 7240) asks for, up to the limit."""
     asked = re.search(r"\bwait=([0-9]{1,9})", prefer)
-    deadline = time.monotonic() + min(int(asked[1]) if asked else 0, MAX_WAIT_SECONDS)
+    return min(int(asked[1]) if asked else 0, MAX_WAIT_SECONDS)
+
+
+async def once_over(
+    runtime: Runtime, seconds: float, find: Callable[[], Found], is_over: Callable[[Found], bool]
+) -> Found:
+    """Return what `find` gives as soon as it is over, or else once the seconds have passed."""
+    deadline = time.monotonic() + seconds
     while True:
-        before, found = ended.count, await run_in_threadpool(find)
+        before, found = jobs_ended.count, await run_in_threadpool(find)
         if is_over(found):
             return found
-        get_runtime().database.check_room()
+        runtime.database.check_room()
         if time.monotonic() >= deadline:
             return found
         await _until_a_job_ends(before, deadline - time.monotonic())
@@ -42,10 +48,10 @@ async def once_servable(attempt: Callable[[], Awaitable[Found]]) -> Found:
     """Try a request again if new results are about to replace, or just replaced, those it read."""
     missing_objects = 0
     while True:
-        before = ended.count
+        before = jobs_ended.count
         try:
             return await attempt()
-        except WithheldError as error:
+        except NotReadyError as error:
             if time.time() >= error.wait_until:
                 raise
             await _until_a_job_ends(before, error.wait_until - time.time())
@@ -58,5 +64,5 @@ async def once_servable(attempt: Callable[[], Awaitable[Found]]) -> Found:
 async def _until_a_job_ends(ended_before: int, seconds: float) -> None:
     recheck_at = time.monotonic() + min(seconds, _RECHECK_SECONDS)
     await asyncio.sleep(0.02)
-    while ended.count == ended_before and time.monotonic() < recheck_at:
+    while jobs_ended.count == ended_before and time.monotonic() < recheck_at:
         await asyncio.sleep(0.01)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from footpath.shared.domain.stays import DECLINED, STATED
+from footpath.shared.reading.cells import parse_numbers
 from footpath.shared.threads import map_threads
 
 FOLDS = 5
@@ -24,10 +25,11 @@ Model = TypeVar("Model")
 @dataclass
 class Labels:
     values: list[str]
-    # For each labelled customer: their row, their value's position, and their half of a fold.
+    # For each labelled customer: their row, their value's position, and their split. A fold is two
+    # splits, and each is calibrated on the other.
     rows: np.ndarray
     y: np.ndarray
-    half: np.ndarray
+    split: np.ndarray
     # How many values are too rare to learn. Naming one could point to the person who stated it.
     rare_values: int
     # For numbers: each band's name, and its lowest number.
@@ -36,13 +38,8 @@ class Labels:
     reason: str | None
 
 
-def _numbers(stated: pl.Series) -> pl.Series:
-    number = stated.str.replace(",", ".").cast(pl.Float64, strict=False)
-    return number.set(~number.is_finite().fill_null(False), None)
-
-
 def _bands(stated: pl.Series) -> dict[str, float] | None:
-    numbers = _numbers(stated).drop_nulls().sort().to_numpy()
+    numbers = parse_numbers(stated).drop_nulls().sort().to_numpy()
     if len(numbers) < 0.9 * len(stated) or len(np.unique(numbers)) <= 12:
         return None
     count = int(np.clip(len(numbers) // (2 * LEAST_LABELS), 2, _BANDS))
@@ -55,17 +52,17 @@ def _bands(stated: pl.Series) -> dict[str, float] | None:
 
 
 def in_bands(stated: pl.Series, bands: dict[str, float] | None) -> pl.Series:
-    """Numbers as the names of their bands. All else stays as it is."""
+    """Replace each number with the name of its band. Other values stay as they are."""
     if not bands:
         return stated
-    numbers = _numbers(stated)
+    numbers = parse_numbers(stated)
     band = np.searchsorted(list(bands.values())[1:], numbers.fill_null(0).to_numpy(), "right")
     return pl.Series(list(bands)).gather(band).zip_with(numbers.is_not_null(), stated)
 
 
 def labels_of(visitors: pl.DataFrame, attribute: str) -> Labels:
-    """`visitors` all have a stay."""
-    known = visitors.select("lot", value=STATED + attribute).with_row_index("row")
+    """Return what can be learned of an attribute from visitors who all have a stay."""
+    known = visitors.select("fold_hash", value=STATED + attribute).with_row_index("row")
     known = known.filter(pl.col("value") != DECLINED)
     bands = _bands(known["value"])
     known = known.with_columns(value=in_bands(known["value"], bands))
@@ -81,22 +78,23 @@ def labels_of(visitors: pl.DataFrame, attribute: str) -> Labels:
             f"a model needs two values with {LEAST_LABELS} labels each "
             f"among the customers who were seen, and {has}"
         )
-    half = (known["lot"] % (2 * FOLDS)).to_numpy().astype(np.int64)
+    split = (known["fold_hash"] % (2 * FOLDS)).to_numpy().astype(np.int64)
     rare_values = counts.height - len(common)
-    return Labels(values, known["row"].to_numpy(), y, half, rare_values, bands, reason)
+    return Labels(values, known["row"].to_numpy(), y, split, rare_values, bands, reason)
 
 
 def cross_validate(
     y: np.ndarray,
-    half: np.ndarray,
+    split: np.ndarray,
     fit: Callable[[np.ndarray, np.ndarray], Model],
     score: Callable[[Model, np.ndarray], np.ndarray],
 ) -> tuple[Model, np.ndarray]:
-    """The model of all labels, and held-out scores (row, class, member), NaN where not needed.
+    """Return the model of all labels, and held-out scores (row, class, member).
 
+    A score is NaN if its fold was not needed.
     `fit` is given rows and their classes, numbered from 0 without gaps.
     """
-    fold, classes = half % FOLDS, y.max() + 1
+    fold, classes = split % FOLDS, y.max() + 1
     held_before = np.r_[0, np.bincount(fold, minlength=FOLDS).cumsum()]
     folds = [k for k in np.unique(fold).tolist() if held_before[k] < _ENOUGH_HELD_OUT]
 

@@ -62,17 +62,29 @@ def flags(cells: pl.Expr) -> pl.Expr:
     return pl.when(word.is_in(_TRUE)).then(True).when(word.is_in(_FALSE + BLANKS)).then(False)
 
 
-def numbers(cells: pl.Series) -> pl.Series:
-    """Numbers with a decimal point or comma and any grouping of thousands; null where none."""
+def _ungrouped(cells: pl.Series) -> pl.Series:
+    """Return the cells with a plain minus, and without spaces or apostrophes between digits."""
     text = cells.str.strip_chars(_SPACE + '"').str.replace_all("[\u2212\u2013]", "-")
-    text = text.str.replace_all("(\\d)[ '\u2019\u00a0\u202f](\\d{3})", "${1}${2}")
-    text = text.str.replace_all("(\\d)[ '\u2019\u00a0\u202f](\\d{3})", "${1}${2}")
+    for _ in range(2):
+        text = text.str.replace_all("(\\d)[ '\u2019\u00a0\u202f](\\d{3})", "${1}${2}")
+    return text
+
+
+def numbers(cells: pl.Series) -> pl.Series:
+    """Return `parse_numbers(cells)`, but refuse a column whose commas could be read either way."""
+    text = _ungrouped(cells)
     unclear = text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
     if unclear.any() and not (text.str.contains(r"^-?\d+,\d+$") & ~unclear).any():
         raise InputError(
             f"In the column for {cells.name}, a number like 1,200 may have a decimal comma or "
             "group its thousands. Save the numbers without a thousands separator."
         )
+    return parse_numbers(text)
+
+
+def parse_numbers(cells: pl.Series) -> pl.Series:
+    """Read numbers with a decimal point or comma and any grouping of thousands, or null."""
+    text = _ungrouped(cells)
     cell = pl.lit(text)
     plain = (
         pl.when(cell.str.contains(r"^-?\d{1,3}(?:(?:,\d{3}){2,}|(?:,\d{3})+\.\d+)$"))

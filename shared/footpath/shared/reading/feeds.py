@@ -1,63 +1,69 @@
 """Sightings in the payloads of Cisco Meraki, Juniper Mist and reelyActive (raddec)."""
 
-import datetime as dt
-import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from footpath.shared.domain.sightings import ENTER, EXIT, FIRST_SECOND, LAST_SECOND, MAX_ID_LENGTH
+import polars as pl
+
+from footpath.shared.domain.sightings import ENTER, EXIT, MAX_ID_LENGTH
 from footpath.shared.errors import InputError
+from footpath.shared.reading.cells import parse_numbers
+from footpath.shared.reading.times import read_times
 from footpath.shared.schemas.api import Vendor
 
 _RADDEC_MAC, _RADDEC_RANDOM_BLE, _RADDEC_DISAPPEARANCE = 2, 3, 4
+_LONGEST_VALUE = 64
 _MERAKI_BLUETOOTH = ("bluetoothdevicesseen", "bluetooth", "ble")
 
 
 class Sighting(NamedTuple):
+    """A sighting in a payload. Its time and its signal are still text."""
+
     device: str
     sensor: str
-    time: float
-    rssi: float | None
+    time: str
+    rssi: str
     randomized: bool = False
     trigger: int | None = None
     # Only in a Wi-Fi address does the locally administered bit mean that it is random.
     may_be_wifi: bool = True
+    # What to add to a positive signal to make it dBm.
+    floor_dbm: int = 0
 
 
+_COLUMNS = pl.Schema(
+    zip(Sighting._fields, (str, str, str, str, bool, pl.Int8, bool, pl.Int8), strict=True)
+)
 # None stands for a sighting that cannot be read.
 Found = Iterator[Sighting | None]
 
 
-def _number(value: Any) -> float | None:
-    try:
-        return number if math.isfinite(number := float(value)) else None
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
-def _seconds(value: Any) -> float | None:
-    if (number := _number(value)) is not None:
-        return number / 1000 if number > LAST_SECOND else number
-    try:
-        moment = dt.datetime.fromisoformat(value)
-    except (TypeError, ValueError):
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
+def as_cells(found: Sequence[Sighting | None]) -> pl.DataFrame:
+    """Return a row for each sighting, with `time` and `rssi` read. None gives a row of nulls."""
+    blank = (None,) * len(_COLUMNS)
+    cells = pl.DataFrame([sighting or blank for sighting in found], _COLUMNS, orient="row")
+    # Vendors write UTC, with or without saying so.
+    time = read_times(cells["time"], "ymd")["us"].cast(pl.Datetime("us", "UTC"))
+    rssi = pl.lit(parse_numbers(cells["rssi"]))
+    in_dbm = pl.when(rssi > 0).then(rssi + pl.col("floor_dbm")).otherwise(rssi).clip(-999, 999)
+    return cells.with_columns(time=time, rssi=in_dbm.cast(pl.Float32)).drop("floor_dbm")
 
 
 def _sighting(device: Any, sensor: Any, time: Any, rssi: Any, **more: Any) -> Sighting | None:
-    seconds, signal = _seconds(time), _number(rssi)
     for name in (device, sensor):
         if not (
             isinstance(name, str) and 0 < len(name.strip()) <= MAX_ID_LENGTH and name.isprintable()
         ):
             return None
-    if seconds is None or not FIRST_SECOND <= seconds <= LAST_SECOND:
+    if time is None:
         return None
-    return Sighting(
-        device.strip(), sensor.strip(), seconds, signal and max(min(signal, 999), -999), **more
-    )
+    return Sighting(device.strip(), sensor.strip(), _as_text(time), _as_text(rssi), **more)
+
+
+def _as_text(value: Any) -> str:
+    text = str(value)[:_LONGEST_VALUE] if isinstance(value, str | int | float) else ""
+    return text if text.isascii() else ""
 
 
 def _table(value: Any) -> dict[str, Any]:
@@ -87,11 +93,8 @@ def _meraki_observations(payload: dict[str, Any]) -> Found:
         device = seen.get("clientMac")
         if version == "2":
             # Wi-Fi signals are given as decibels over a floor of -95 dBm.
-            rssi = _number(seen.get("rssi"))
-            rssi = rssi - 95 if rssi and rssi > 0 else rssi
-            yield _sighting(
-                device, data.get("apMac"), seen.get("seenEpoch") or seen.get("seenTime"), rssi
-            )
+            time = seen.get("seenEpoch") or seen.get("seenTime")
+            yield _sighting(device, data.get("apMac"), time, seen.get("rssi"), floor_dbm=-95)
             continue
         heard = [
             _sighting(device, record.get("apMac"), location.get("time"), record.get("rssi"))
@@ -159,5 +162,5 @@ def vendor_of(payload: Any) -> Vendor | None:
 def read_payload(
     vendor: Vendor, payload: Any, received: float | None = None
 ) -> list[Sighting | None]:
-    """`received` is the time of a raddec that has none."""
+    """Return a payload's sightings. `received` is the Unix time for a raddec that has none."""
     return list(_READERS[vendor](_table(payload), received))

@@ -8,11 +8,12 @@ from typing import IO
 import polars as pl
 
 from footpath.shared.errors import InputError, TooLargeError
-from footpath.shared.reading import delimited, json_tables, typed_tables
+from footpath.shared.reading import typed_tables
 from footpath.shared.reading.cells import as_written, tidy
 from footpath.shared.reading.containers import kind_of, unpacked
 from footpath.shared.reading.header import Fields
 from footpath.shared.reading.later_headers import blank_later_headers
+from footpath.shared.reading.tables import read_blocks
 
 MAX_ROWS = 10_000_000
 # A large table may have this many cells for each that is filled.
@@ -42,30 +43,16 @@ class Table:
         return self.column(self.columns.get(name, -1)).alias(name)
 
 
-def _blocks(file: IO[bytes], fields: Fields) -> Iterator[typed_tables.Block]:
-    kind = kind_of(file)
-    if kind == "parquet":
-        yield from typed_tables.read_parquet(pl.scan_parquet(file), fields, MAX_ROWS)
-    elif kind == "workbook":
-        yield from typed_tables.read_workbook(file, fields)
-    elif kind == "json":
-        for first_line, lines in json_tables.json_lines(file, 1 << 30):
-            yield from json_tables.read_records(first_line, lines, fields)
-    else:
-        yield from _text_blocks(file.read(), fields)
-
-
-def _text_blocks(content: bytes, fields: Fields) -> Iterator[typed_tables.Block]:
-    text = io.TextIOWrapper(io.BytesIO(content), delimited.encoding_of(content)).read()
-    if text.count("\n") > MAX_ROWS:
-        raise TooLargeError(f"The file has over {MAX_ROWS:,} lines, the limit.")
-    dialect, header = delimited.sniff(text[: 1 << 20], fields)
-    body = "".join(
-        text.split("\n", dialect.lines_before_data)[dialect.lines_before_data :]
-    ).encode()
-    del text
-    for cells in delimited.read_cells(body, dialect, list(range(dialect.width))):
-        yield header, cells.with_columns(pl.col("line") + dialect.lines_before_data + 1)
+def _blocks(file: IO[bytes], fields: Fields, max_bytes: int) -> Iterator[typed_tables.Block]:
+    # A JSON table's header is the keys of one block, so the file is not cut up.
+    blocks = read_blocks(
+        file, kind_of(file), fields, block_bytes=max_bytes, max_rows=MAX_ROWS, only_fields=False
+    )
+    lines = 0
+    for header, cells in blocks:
+        if (lines := lines + cells.height) > MAX_ROWS:
+            raise TooLargeError(f"The file has over {MAX_ROWS:,} lines, the limit.")
+        yield header, cells
 
 
 def _filled_part(cells: pl.DataFrame, header: list[str], fields: Fields) -> pl.DataFrame:
@@ -92,7 +79,7 @@ def read_table(content: bytes, fields: Fields, max_bytes: int) -> Table:
     header: list[str] = []
     parts, filled_columns, rows, filled_cells = [], set(), 0, 0
     with unpacked(io.BytesIO(content), max_bytes) as file:
-        for own_header, block in _blocks(file, fields):
+        for own_header, block in _blocks(file, fields, max_bytes):
             if header and own_header != header:
                 raise InputError(
                     "Several sheets hold such a table, with different columns. Keep one."

@@ -65,6 +65,11 @@ class Venue(VenueRef):
     customers: int | None = Field(description="Null until a people file is sent.", examples=[3000])
     sightings: int = Field(description="Stored rows.", examples=[968_000])
     model_version: str | None = Field(description="The job whose results are served.")
+    ignored_devices: int = Field(0, description="How many the ignore list holds.")
+    up_to_date: bool = Field(
+        True, description="Whether stays and predictions reflect all that was accepted."
+    )
+    problem: str | None = Field(None, description="Why they cannot be brought up to date.")
     withheld: list[ResultKind] = Field(
         [], description="What gets 409 until a job has left out what was hidden or erased."
     )
@@ -75,7 +80,12 @@ class PlacesReceipt(BaseModel):
     sensors: int = Field(examples=[140])
     categories: int = Field(examples=[11])
     sensitive: int = Field(description="Places that are hidden.", examples=[1])
+    outside: int = Field(0, description="Places that make passes, not stays.")
     notes: list[str] = Field([], description="Columns of yes and no that were ignored.")
+
+
+class IgnoredDevicesReceipt(BaseModel):
+    devices: int = Field(examples=[12])
 
 
 class PeopleReceipt(BaseModel):
@@ -169,7 +179,7 @@ class Attribute(BaseModel):
     reason: str | None = Field(description="Why the value is unknown.")
 
 
-class Answer(BaseModel):
+class CustomerPredictions(BaseModel):
     customer_id: str = Field(examples=["C-1042"])
     visits: int = Field(examples=[4])
     pattern: str | None = Field(description="The main pattern.", examples=["Catering, 12-14h"])
@@ -177,7 +187,7 @@ class Answer(BaseModel):
     attributes: dict[str, Attribute]
 
 
-class Customer(Answer):
+class Customer(CustomerPredictions):
     model_version: str = Field(description="The job whose model is served.")
 
 
@@ -187,7 +197,7 @@ class Deleted(BaseModel):
 
 
 class Changes(BaseModel):
-    items: list[Answer | Deleted]
+    items: list[CustomerPredictions | Deleted]
     next_cursor: str = Field(description="For the next page or, after the last, the next poll.")
     has_more: bool
     model_version: str | None

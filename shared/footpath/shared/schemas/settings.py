@@ -12,6 +12,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from footpath.shared.errors import InputError
 
 MINUTES_A_DAY = 24 * 60
+_VISIT_GAP_MINUTES_AT_GATES = 600
+_STAY_SETTINGS = """
+    timezone opening_hours sensor_kind rssi_scale min_rssi stay_gap_minutes min_stay_seconds
+    visit_gap_minutes
+"""
 
 
 class Strict(BaseModel):
@@ -32,7 +37,7 @@ class Strict(BaseModel):
 
 
 def minute_range(hours: str) -> tuple[int, int]:
-    """ "10:00-22:00" as (first minute of the day, length in minutes). It may cross midnight."""
+    """Return a range such as "22:00-02:00" as (first minute of the day, length in minutes)."""
     clock = r"\s*([01]?\d|2[0-4])(?::([0-5]\d))?\s*"
     match = re.fullmatch(f"{clock}[-\u2013]{clock}", hours)
     if not match:
@@ -89,6 +94,7 @@ class Columns(Strict):
     randomized: Column | None = None
     end: Column | None = None
     dwell: Column | None = None
+    granted: Column | None = None
     date_order: DateOrder | None = Field(None, description="How to read dates like 01/02/2026.")
 
 
@@ -145,12 +151,15 @@ class VenueSettings(Strict):
     opening_hours: Hours | None = Field(None, examples=["10:00-22:00"])
     sensor_kind: SensorKind = "wifi"
     rssi_scale: RssiScale = "dbm"
+    min_rssi: float | None = Field(
+        None, ge=-127, le=1000, description="Weaker sightings are left out.", examples=[-85]
+    )
     attributes: list[Name] | None = Field(
         None, max_length=100, description="The columns of the people file to keep and predict."
     )
     stay_gap_minutes: float = Field(10, gt=0, le=100_000)
     min_stay_seconds: float = Field(60, ge=0, le=1_000_000)
-    visit_gap_minutes: float = Field(90, gt=0, le=100_000)
+    visit_gap_minutes: float = Field(90, gt=0, le=100_000, description="600 at gates, if unset.")
     min_confidence: float = Field(0.5, ge=0, lt=1)
     consent: Literal["enrolled", "everyone"] = "enrolled"
     retention_days: int | None = Field(None, ge=1, le=36_500)
@@ -161,12 +170,24 @@ class VenueSettings(Strict):
     paths: PathOptions = PathOptions()
     model: ModelOptions = ModelOptions()
 
+    @model_validator(mode="after")
+    def _default_for_gates(self) -> Self:
+        # A badge may pass no gate for a whole working day.
+        if self.sensor_kind == "gate" and "visit_gap_minutes" not in self.model_fields_set:
+            self.visit_gap_minutes = _VISIT_GAP_MINUTES_AT_GATES
+            self.model_fields_set.remove("visit_gap_minutes")
+        return self
+
+    def for_stays(self) -> "VenueSettings":
+        """Return the settings that stays depend on, with all the others at their defaults."""
+        return VenueSettings(**self.model_dump(include=set(_STAY_SETTINGS.split())))
+
     @property
     def zone(self) -> str:
         return self.timezone or "UTC"
 
     def check_complete(self) -> Self:
-        """What must hold of a venue's whole settings, though not of an update to them."""
+        """Check the rules that hold for a venue's whole settings, but not for a partial update."""
         if self.timezone is None and (self.opening_hours or self.patterns.named):
             what = "opening_hours" if self.opening_hours else "a named pattern"
             raise InputError(f'{what} needs a time zone, such as timezone = "Europe/Paris"')

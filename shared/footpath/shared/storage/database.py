@@ -1,4 +1,4 @@
-"""Connections, transactions and migrations, on SQLite or PostgreSQL."""
+"""Connections and transactions, on SQLite or PostgreSQL."""
 
 import fcntl
 import secrets
@@ -7,16 +7,18 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from footpath.shared.errors import DiskFullError, InputError, UnavailableError
-from footpath.shared.schema_upgrade import upgrade_schema
-from footpath.shared.settings import Settings, read_settings
+from footpath.shared.settings import Settings
 
+SCHEMA_REVISION = "0003"
+# Alembic's usual name for this table may belong to another program.
+VERSION_TABLE = "footpath_version"
 Row = sa.Row[*tuple[Any, ...]]
 # A frozen server must not hold its clients for ever. The URL may say otherwise.
 _POSTGRESQL_TIMEOUTS = {"connect_timeout": "5", "tcp_user_timeout": "30000"}
@@ -29,12 +31,11 @@ _BEGIN_READING = (
 )
 # The first version with RETURNING.
 _OLDEST_SQLITE = (3, 35)
-_MIGRATION_LOCK = 0x666F6F74
 _LEAST_ROOM_BYTES = 1 << 20
 
 
 def new_id() -> str:
-    """A random id that sorts by the time it was made."""
+    """Return a random id that sorts by the time it was made."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
 
 
@@ -45,6 +46,7 @@ class Database:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         if self.is_sqlite:
             _check_sqlite_version()
+            _use_write_ahead_log(settings, url)
         self.engine = sa.create_engine(
             url,
             # Behind PgBouncer, the next transaction may meet a server that lacks the statement.
@@ -70,13 +72,16 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
-        """A connection whose reads all see the same moment."""
+        """Yield a connection whose reads all see the same moment."""
         with self.engine.connect() as connection:
             connection.exec_driver_sql("BEGIN" if self.is_sqlite else _BEGIN_READING)
             yield connection
 
     def quick(self, sql: str, *parameters: Any) -> list[Any]:
-        """Rows of plain SQL with ? marks, for the queries that run on every request."""
+        """Run plain SQL with ? marks, for the queries of every lookup.
+
+        Going through SQLAlchemy here would cost over a tenth of the lookups a second.
+        """
         if not self.is_sqlite:
             with self.engine.connect().execution_options(
                 isolation_level="AUTOCOMMIT"
@@ -102,57 +107,58 @@ class Database:
             return connection.execute(statement).rowcount
 
     def check_room(self) -> None:
-        """On a full disk a job can neither go on nor record why, so whoever waits for it asks."""
+        """Raise DiskFullError on a full disk, where a job can neither go on nor record why."""
         if self.is_sqlite and shutil.disk_usage(self._settings.local("")).free < _LEAST_ROOM_BYTES:
             raise DiskFullError
 
     def forget_deleted(self) -> None:
-        """SQLite zeroes deleted rows in its file, but its log keeps them until this."""
+        """Empty SQLite's log, which keeps deleted rows after they are zeroed in its file."""
         if self.is_sqlite:
             with self.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def migrate(self) -> None:
-        """Bring the schema up to date. Safe when several processes start together."""
+    def revision(self) -> str | None:
+        """Return the schema's revision, or None if no gateway of this version has started yet."""
+        with self.explaining_outage(), self.engine.connect() as connection:
+            schema = connection.dialect.default_schema_name
+            if not sa.inspect(connection).has_table(VERSION_TABLE, schema):
+                return None
+            found = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if found > SCHEMA_REVISION:
+            raise UnavailableError(
+                "The database was written by a newer footpath. Upgrade this one."
+            )
+        return found
+
+    @contextmanager
+    def explaining_outage(self) -> Iterator[None]:
         try:
-            with self._migrating() as connection:
-                upgrade_schema(connection)
+            yield
         except sa.exc.OperationalError as error:
             cause = str(error.orig).splitlines()[0]
             # A URL prints its password as stars, but not one that is given in its query.
             address = self.engine.url.set(query={})
             raise UnavailableError(f"Cannot use the database {address}: {cause}") from None
 
-    @contextmanager
-    def _migrating(self) -> Iterator[sa.Connection]:
-        with ExitStack() as held:
-            if self.is_sqlite:
-                # Switching a new file to WAL does not wait for other processes.
-                fcntl.flock(
-                    held.enter_context(self._settings.local("lock").open("w")), fcntl.LOCK_EX
-                )
-            connection = held.enter_context(self.transaction())
-            if not self.is_sqlite:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            yield connection
-
-
-def open_database(settings: Settings | None = None) -> Database:
-    database = Database(settings or read_settings())
-    database.migrate()
-    return database
-
 
 def execute_many(connection: sa.Connection, sql: str, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Plain SQL with ? marks, once for each row."""
+    """Run plain SQL with ? marks, once for each row."""
     if rows:
         mark = "?" if connection.dialect.name == "sqlite" else "%s"
         connection.exec_driver_sql(sql.replace("?", mark), list(rows))
 
 
+def _use_write_ahead_log(settings: Settings, url: sa.URL) -> None:
+    """Switching a new file to this mode fails at once if another process has it open."""
+    with settings.local("lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with closing(sqlite3.connect(url.database or "", timeout=120)) as connection:
+            connection.execute("PRAGMA journal_mode=WAL")
+
+
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None
-    durable = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+    durable = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
     for pragma in (*durable, "cache_size=-65536"):
         connection.execute(f"PRAGMA {pragma}")
 

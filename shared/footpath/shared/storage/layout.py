@@ -6,12 +6,12 @@ from footpath.shared.storage.database import new_id
 
 
 def new_key(venue_id: str, kind: str, job_id: str = "shared") -> str:
-    """A key for an object that a database row will point to. Such objects never change."""
+    """Return a key for an object that a database row will point to. Such objects never change."""
     return f"{venue_id}/{kind}/{job_id}-{new_id()}"
 
 
 def owner_of(key: str) -> str:
-    """The id of the job that wrote an object, if a job did."""
+    """Return the id of the job that wrote an object, if a job did."""
     return "".join(key.split("/")[2:3]).partition("-")[0]
 
 
@@ -43,6 +43,3 @@ class JobFiles:
 
     def shard(self, name: str, shard: int) -> str:
         return f"{self.work}/{name}-{shard}"
-
-    def result(self, name: str, shard: int) -> str:
-        return f"{self.results}/{name}-{shard}"

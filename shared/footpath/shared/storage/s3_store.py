@@ -17,6 +17,8 @@ from obstore.exceptions import BaseError
 from footpath.shared.errors import InputError
 from footpath.shared.storage.store import Store
 
+_FETCH_BYTES = 4 << 20
+
 
 @contextmanager
 def _as_os_errors() -> Iterator[None]:
@@ -27,12 +29,11 @@ def _as_os_errors() -> Iterator[None]:
 
 
 class _Object(io.RawIOBase):
-    """A seekable view of an object, fetched by ranges."""
+    """obstore's reader as a standard file, which the text and zip readers need."""
 
     def __init__(self, bucket: Any, key: str) -> None:
-        self._bucket, self._key, self._position = bucket, key, 0
         with _as_os_errors():
-            self._size = obstore.head(bucket, key)["size"]
+            self._file = obstore.open_reader(bucket, key, buffer_size=_FETCH_BYTES)
 
     def readable(self) -> bool:
         return True
@@ -41,22 +42,16 @@ class _Object(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
+        return self._file.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._file.tell()
 
     def readinto(self, buffer: Any) -> int:
-        length = max(min(len(buffer), self._size - self._position), 0)
-        if length:
-            with _as_os_errors():
-                buffer[:length] = obstore.get_range(
-                    self._bucket, self._key, start=self._position, length=length
-                )
-        self._position += length
-        return length
-
-    def readall(self) -> bytes:
-        self.readinto(rest := bytearray(max(self._size - self._position, 0)))
-        return bytes(rest)
+        with _as_os_errors():
+            block = self._file.read(max(min(len(buffer), self._file.size - self.tell()), 0))
+        buffer[: len(block)] = block
+        return len(block)
 
 
 class S3Store(Store):
@@ -93,7 +88,7 @@ class S3Store(Store):
             obstore.put(self._bucket, key, content, use_multipart=False)
 
     def reader(self, key: str) -> IO[bytes]:
-        return io.BufferedReader(_Object(self._bucket, key), 1 << 20)
+        return io.BufferedReader(_Object(self._bucket, key))
 
     def get(self, key: str) -> bytes:
         with _as_os_errors():

@@ -5,33 +5,39 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from pydantic import BaseModel
 
-from footpath.shared.errors import UnavailableError
+from footpath.shared.schemas.versioned import FORMAT_VERSION, check_format
 
-# The version of every stored Parquet file and model.
-FORMAT_VERSION = 1
+
+class StoredArrays(NamedTuple):
+    """A model as plain arrays and JSON, so that loading it runs no code."""
+
+    arrays: dict[str, np.ndarray]
+    facts: Any
+    format: int
 
 
 class Store(ABC):
     @abstractmethod
     def writer(self, key: str) -> AbstractContextManager[IO[bytes]]:
-        """A file to fill. The object is durable once the block ends without an error."""
+        """Return a file to fill. The object is durable once the block ends without an error."""
 
     @abstractmethod
     def reader(self, key: str) -> IO[bytes]:
-        """A seekable file. Raises FileNotFoundError if there is no such object."""
+        """Return a seekable file, or raise FileNotFoundError if there is no such object."""
 
     @abstractmethod
     def _sources(self, keys: Sequence[str]) -> dict[str, Any]:
-        """Where polars finds these objects."""
+        """Return the arguments with which polars finds these objects."""
 
     @abstractmethod
     def listing(self, prefix: str) -> dict[str, float]:
-        """The keys under a folder, with the time each was written."""
+        """Return the keys under a folder, with the time each was written."""
 
     @abstractmethod
     def delete(self, keys: Sequence[str]) -> None: ...
@@ -67,7 +73,7 @@ class Store(ABC):
         self.put(key, buffer.getbuffer())
 
     def scan(self, keys: Sequence[str], schema: pl.Schema | None = None) -> pl.LazyFrame:
-        """With a `schema`, a column that an object lacks is null."""
+        """Scan Parquet objects. With a `schema`, a column that an object lacks is null."""
         return pl.scan_parquet(
             **self._sources(keys),
             glob=False,
@@ -81,7 +87,12 @@ class Store(ABC):
         query: Callable[[pl.LazyFrame], pl.LazyFrame] = pl.LazyFrame.lazy,
         schema: pl.Schema | None = None,
     ) -> pl.DataFrame:
-        """The result of a query on Parquet objects. Raises FileNotFoundError if one is gone."""
+        """Run a query on Parquet objects, or raise FileNotFoundError if one is gone.
+
+        With a `schema`, there may be no keys.
+        """
+        if schema and not keys:
+            return query(schema.to_frame(eager=False)).collect()
         try:
             return query(self.scan(keys, schema)).collect()
         except (OSError, pl.exceptions.PolarsError):
@@ -93,21 +104,14 @@ class Store(ABC):
     def get_frame(self, key: str) -> pl.DataFrame:
         return self.read([key])
 
-    def put_json(self, key: str, value: Any) -> None:
-        self.put(key, json.dumps(value, allow_nan=False, ensure_ascii=False).encode())
-
-    def get_json(self, key: str) -> Any:
-        return json.loads(self.get(key))
-
-    def put_model(self, key: str, facts: dict[str, Any], arrays: dict[str, Any]) -> None:
-        """Store a model as plain arrays and JSON, so that loading it runs no code."""
-        header = json.dumps({"format": FORMAT_VERSION, "facts": facts}).encode()
+    def put_arrays(self, key: str, arrays: dict[str, Any], facts: BaseModel | None = None) -> None:
+        header = json.dumps({"format": FORMAT_VERSION, "facts": facts and facts.model_dump()})
+        encoded = np.frombuffer(header.encode(), np.uint8)
         with self.writer(key) as file:
-            np.savez(file, allow_pickle=False, _header=np.frombuffer(header, np.uint8), **arrays)
+            np.savez(file, allow_pickle=False, _header=encoded, **arrays)
 
-    def get_model(self, key: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def get_arrays(self, key: str) -> StoredArrays:
         arrays = dict(np.load(io.BytesIO(self.get(key)), allow_pickle=False))
         header = json.loads(arrays.pop("_header").tobytes())
-        if header["format"] > FORMAT_VERSION:
-            raise UnavailableError("This model was stored by a newer footpath. Upgrade this one.")
-        return header["facts"], arrays
+        check_format(header["format"])
+        return StoredArrays(arrays, header["facts"], header["format"])

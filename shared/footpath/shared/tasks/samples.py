@@ -17,7 +17,7 @@ _UNLABELLED = 10_000
 
 @dataclass
 class Sample:
-    """Frames as in `footpath.shared.domain.stays`, and arrays with a row a visitor."""
+    """The frames VISITORS and VISITORS_STAYS, and arrays with a row for each visitor."""
 
     visitors: pl.DataFrame
     stays: pl.DataFrame
@@ -29,10 +29,10 @@ class Sample:
 
 
 def read_customers(work: Work, shard: int, *arrays: str) -> Sample:
-    """Those of a shard who get predictions. They are its first rows, and arrays cover only them."""
+    """Return a shard's visitors who get predictions. They are its first rows."""
     visitors = work.read("visitors", shard).drop_nulls("customer_id")
     stays = work.read("stays", shard).filter(pl.col("row") < visitors.height)
-    return Sample(visitors, stays, {name: work.get_arrays(name, shard)[name] for name in arrays})
+    return Sample(visitors, stays, {name: work.read_arrays(name, shard)[name] for name in arrays})
 
 
 def _read_everyone(work: Work, shard: int) -> Sample:
@@ -40,12 +40,12 @@ def _read_everyone(work: Work, shard: int) -> Sample:
 
 
 def _seen(work: Work) -> pl.LazyFrame:
-    """Every visitor who has a stay, with their `shard` and `row`."""
+    """Return every visitor who has a stay, with their `shard` and `row`."""
     shards = (
         work.store.scan([key]).with_row_index("row").with_columns(shard=shard)
         for shard, key in enumerate(work.shard_keys("visitors"))
     )
-    return pl.concat(shards).filter(pl.col("visits") > 0)
+    return pl.concat(shards).filter(pl.col("has_stays"))
 
 
 def _gather(work: Work, chosen: pl.DataFrame, read: Callable[[int], Sample]) -> Sample:
@@ -65,14 +65,14 @@ def _gather(work: Work, chosen: pl.DataFrame, read: Callable[[int], Sample]) -> 
 
 
 def read_sample(work: Work, limit: int) -> Sample:
-    """The first visitors by fingerprint: a sample that no secret or sharding can change."""
+    """Return the first visitors by fingerprint: a sample that no secret or sharding can change."""
     first = _seen(work).select("shard", "row", "fingerprint").sort("fingerprint").head(limit)
     return _gather(work, first.collect(), lambda shard: _read_everyone(work, shard))
 
 
 def read_training_sample(work: Work, *arrays: str) -> Sample:
-    """Labelled customers, and some others to show which features occur, in order of `lot`."""
-    seen = _seen(work).drop_nulls("customer_id").sort("lot", "fingerprint").collect()
+    """Return the labelled customers, and some others to show which features occur."""
+    seen = _seen(work).drop_nulls("customer_id").sort("fold_hash", "fingerprint").collect()
     wanted = pl.int_range(pl.len()) < _UNLABELLED
     for name in attribute_names(seen):
         is_label = (pl.col(STATED + name) != DECLINED).fill_null(False)

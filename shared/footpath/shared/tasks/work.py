@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,8 +21,9 @@ from celery import Task
 
 from footpath.shared.errors import for_users
 from footpath.shared.logs import FAULTS, log_failure
-from footpath.shared.runtime import Runtime, get_runtime
+from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.tasks import AnalysisSpec, TaskMessage
+from footpath.shared.schemas.versioned import Versioned
 from footpath.shared.storage.database import Database, Row
 from footpath.shared.storage.layout import JobFiles
 from footpath.shared.storage.store import Store
@@ -30,18 +31,18 @@ from footpath.shared.storage.tables import jobs, stage_times, tasks
 
 log = logging.getLogger(__name__)
 
-MAX_STRIKES = 5
+MAX_FAILED_ATTEMPTS = 5
 # At the longest back-off, this waits out some hours of a server's absence.
 MAX_ATTEMPTS = 500
 ACTIVE = ("queued", "running")
-Output = dict[str, Any]
-# A task that kills its process takes its neighbour with it. This keeps that to once.
+Output = TypeVar("Output", bound=Versioned)
+# Retries run one at a time, so that a crashing task cannot keep killing others.
 _one_retry_at_a_time = threading.Lock()
 
 
 @dataclass
 class JobContext:
-    """A job, and the way to its objects."""
+    """A job's row, and the way to its objects and its tasks' outputs."""
 
     runtime: Runtime
     job: Row
@@ -56,10 +57,19 @@ class JobContext:
 
     @cached_property
     def spec(self) -> AnalysisSpec:
+        """The spec of an analysis or a rescoring."""
         return AnalysisSpec.model_validate(self.job.spec)
 
-    def shard_keys(self, name: str) -> list[str]:
-        return [self.files.shard(name, shard) for shard in range(self.spec.shards)]
+    def shard_keys(self, name: str, shards: int | None = None) -> list[str]:
+        """Return the keys of the working files that each shard wrote under this name."""
+        count = self.spec.shards if shards is None else shards
+        return [self.files.shard(name, shard) for shard in range(count)]
+
+    def outputs(self, task_name: str, model: type[Output]) -> list[Output]:
+        """Return what the job's tasks of this name returned, in order of shard."""
+        query = sa.select(tasks.c.output).filter_by(job_id=self.job.id, name=task_name)
+        found = self.runtime.database.all(query.order_by(tasks.c.shard))
+        return [model.model_validate(row.output) for row in found]
 
 
 @dataclass
@@ -71,34 +81,36 @@ class Work(JobContext):
 
     @property
     def models(self) -> JobFiles:
-        """Where the models to apply are."""
+        """The objects of the job whose models are applied."""
         return JobFiles(self.job.venue_id, self.spec.model_job_id)
 
     def read(self, name: str, shard: int) -> pl.DataFrame:
         return self.store.get_frame(self.files.shard(name, shard))
 
-    def write(self, name: str, shard: int, frame: pl.DataFrame) -> None:
-        self.store.put_frame(self.files.shard(name, shard), frame)
+    def write(self, name: str, frame: pl.DataFrame) -> None:
+        self.store.put_frame(self.files.shard(name, self.shard), frame)
 
-    def get_arrays(self, name: str, shard: int) -> dict[str, np.ndarray]:
-        return self.store.get_model(self.files.shard(name, shard))[1]
+    def read_arrays(self, name: str, shard: int) -> dict[str, np.ndarray]:
+        return self.store.get_arrays(self.files.shard(name, shard)).arrays
 
-    def put_arrays(self, name: str, shard: int, arrays: dict[str, np.ndarray]) -> None:
-        self.store.put_model(self.files.shard(name, shard), {}, arrays)
+    def write_arrays(self, name: str, arrays: dict[str, np.ndarray]) -> None:
+        self.store.put_arrays(self.files.shard(name, self.shard), arrays)
 
 
 class LeasedTask(Task):
-    """The base of every task. The task's function takes a `Work` and returns an `Output`."""
+    """The base of every task. The task's function takes a `Work` and returns a model or None."""
 
     typing = False
+    # Set once, when the worker starts.
+    runtime: ClassVar[Runtime]
 
     def __call__(self, body: dict[str, Any]) -> None:
         message = TaskMessage.model_validate(body)
-        with _one_retry_at_a_time if message.strikes else nullcontext():
+        with _one_retry_at_a_time if message.failed_attempts else nullcontext():
             self._attempt(message)
 
     def _attempt(self, message: TaskMessage) -> None:
-        runtime = get_runtime()
+        runtime = self.runtime
         claimed = _claim(runtime, message)
         if claimed is None:
             return
@@ -110,7 +122,7 @@ class LeasedTask(Task):
         try:
             with _renewing(runtime, mine):
                 output = self.run(Work(runtime, job, task.shard, task.arguments))
-            outcome = {"status": "done", "output": output}
+            outcome = {"status": "done", "output": output and output.model_dump(mode="json")}
         except FAULTS as error:
             outcome = _failure(task, error, context)
         seconds = round(time.time() - task.started_at, 3)
@@ -160,18 +172,18 @@ def _renewing(runtime: Runtime, mine: sa.Update) -> Iterator[None]:
 
 
 def _failure(task: Row, error: BaseException, context: dict[str, Any]) -> dict[str, Any]:
-    """Bad input fails the task. Anything else is tried again."""
+    """Return the task's new values. Bad input fails it, and anything else is tried again."""
     if told := for_users(error):
         return {"status": "failed", "error": str(told)}
     # Ingest holds device ids, and a library's message may quote them.
     cause = type(error).__name__ + ("" if task.service == "ingest" else f": {error}"[:300])
     log_failure(log, error, **context)
-    strikes = task.strikes + (not is_outage(error))
-    if strikes >= MAX_STRIKES or task.attempts >= MAX_ATTEMPTS:
+    failed_attempts = task.failed_attempts + (not is_outage(error))
+    if failed_attempts >= MAX_FAILED_ATTEMPTS or task.attempts >= MAX_ATTEMPTS:
         return {"status": "failed", "error": f"{task.name} failed {task.attempts} times: {cause}"}
     return {
         "status": "pending",
-        "strikes": strikes,
+        "failed_attempts": failed_attempts,
         "due_at": time.time() + back_off(task.attempts),
     }
 
@@ -182,5 +194,5 @@ def is_outage(error: BaseException) -> bool:
 
 
 def back_off(failures: int) -> float:
-    """Seconds to wait."""
+    """Return the seconds to wait before trying again."""
     return min(0.25 * 1.5**failures, 30)

@@ -1,0 +1,1 @@
+"""The database's revisions, for Alembic. Only the gateway applies them."""

@@ -1,0 +1,1 @@
+"""Serving the five result files, each from the feature that holds its content."""

@@ -1,0 +1,1 @@
+"""The stays table: keeping it current, and reading it."""

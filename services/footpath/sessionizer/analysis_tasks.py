@@ -1,0 +1,85 @@
+"""The tasks that read the stays table for a job: gathering visitors, and adding up figures."""
+
+import polars as pl
+from celery import shared_task
+
+from footpath.sessionizer.counts import add_counts, count_shard
+from footpath.sessionizer.figures import build_figures, tally_shard
+from footpath.sessionizer.silences import find_silences
+from footpath.sessionizer.visitors import positions_in_model, prepare_visitors
+from footpath.shared.domain.people import IS_LISTED, read_people
+from footpath.shared.domain.shards import Shard
+from footpath.shared.domain.stay_table import SCHEMAS, TablePart
+from footpath.shared.domain.stays import STATED
+from footpath.shared.schemas.tasks import ChangedVisitors, FiguresOutput, GatherOutput
+from footpath.shared.tasks.stored_models import load_attribute_models
+from footpath.shared.tasks.work import LeasedTask, Work
+
+
+def _read_table(work: Work, part: TablePart, wanted: pl.Expr) -> pl.DataFrame:
+    keys = work.spec.table.keys(part)
+    return work.store.read(keys, lambda rows: rows.filter(wanted), SCHEMAS[part])
+
+
+def _gather(
+    work: Work, wanted: pl.Expr, attributes: list[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Write and return the frames `visitors` and `stays` for the wanted visitors."""
+    spec = work.spec
+    people = read_people(work.store, spec.table.inputs.people_key, IS_LISTED & wanted)
+    stated = [STATED + name for name in attributes]
+    people = people.with_columns(
+        pl.lit(None, pl.String).alias(n) for n in stated if n not in people
+    )
+    customers = people.select("visitor", "customer_id", *stated).unique("visitor")
+    positions = positions_in_model(spec.table.inputs.places, spec.places)
+    visitors, stays = prepare_visitors(
+        _read_table(work, "stays", wanted), customers, positions, spec.settings
+    )
+    work.write("visitors", visitors)
+    work.write("stays", stays)
+    return visitors, stays
+
+
+@shared_task(base=LeasedTask, name="sessionizer.gather")
+def gather(work: Work) -> GatherOutput:
+    """Gather one shard of all the visitors, for an analysis."""
+    is_ours = Shard(number=work.shard, of=work.spec.shards).has("visitor")
+    visitors, stays = _gather(work, is_ours, work.spec.attributes)
+    work.write("tallies", tally_shard(stays, work.spec.settings.zone))
+    counts = count_shard(visitors, stays, _read_table(work, "device_days", is_ours))
+    return GatherOutput(customers=counts.customers, counts=counts)
+
+
+@shared_task(base=LeasedTask, name="sessionizer.gather_changed")
+def gather_changed(work: Work) -> GatherOutput:
+    """Gather one shard of the visitors whom a rescoring concerns, and list them as `changed`."""
+    spec, change = work.spec, ChangedVisitors(**work.arguments)
+    wanted = Shard(number=work.shard, of=spec.shards).has("visitor")
+    changed = pl.Series("visitor", [], pl.UInt64)
+    if not change.everyone:
+        people_key = spec.table.inputs.people_key
+        is_restated = wanted & IS_LISTED & (pl.col("since") > change.scored_input)
+        changed = read_people(work.store, people_key, is_restated)["visitor"]
+        if change.stale_keys:
+            stale = work.store.read(change.stale_keys, lambda rows: rows.filter(wanted))
+            changed = pl.concat([changed, stale["visitor"]]).unique()
+        wanted = pl.col("visitor").is_in(changed.implode())
+    work.write("changed", changed.to_frame())
+    modelled = load_attribute_models(work.store, work.models)[0]
+    visitors, _ = _gather(work, wanted, list(dict.fromkeys([*modelled, *spec.attributes])))
+    return GatherOutput(customers=visitors["customer_id"].count())
+
+
+@shared_task(base=LeasedTask, name="sessionizer.figures")
+def figures(work: Work) -> FiguresOutput:
+    table = work.spec.table
+    shards = [output.counts for output in work.outputs("sessionizer.gather", GatherOutput)]
+    heard = _read_table(work, "sensor_days", ~pl.col("day").is_in(table.stray_days))
+    silences = find_silences(heard, table.inputs)
+    return FiguresOutput(
+        figures=build_figures(
+            work.store.read(work.shard_keys("tallies")), work.spec.places, silences
+        ),
+        counts=add_counts([counts for counts in shards if counts], table.rows("passes")),
+    )

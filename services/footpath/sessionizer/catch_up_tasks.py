@@ -1,0 +1,198 @@
+"""The tasks that bring the stays table up to date, in the order in which they run.
+
+1. `survey` sums up each device's sightings on the days that a change touched.
+2. `compare` sets those sums against the table's, to tell whose stays are stale on which days.
+3. `find_stays` finds these stays again.
+4. `merge` writes the partitions in which they replace the old ones.
+"""
+
+from collections.abc import Sequence
+
+import polars as pl
+from celery import shared_task
+
+from footpath.sessionizer.devices import DeviceLists, judge_devices
+from footpath.sessionizer.screening import screen
+from footpath.sessionizer.staleness import IS_ACTIVE, differing_rows, find_stale, relisted_devices
+from footpath.sessionizer.survey import survey_devices, survey_sensors
+from footpath.sessionizer.table_rows import find_rows
+from footpath.shared.domain.clock import DAY_US, written_range_us
+from footpath.shared.domain.people import read_owners
+from footpath.shared.domain.shards import Shard
+from footpath.shared.domain.sightings import SIGHTINGS
+from footpath.shared.domain.stay_table import (
+    DEVICE_DAYS,
+    PASSES,
+    PERIOD_DAYS,
+    SCHEMAS,
+    SENSOR_DAYS,
+    STAYS,
+    SURVEYED_DAYS,
+    TablePart,
+)
+from footpath.shared.schemas.stay_table import (
+    CatchUpSpec,
+    CompareOutput,
+    DaysRequest,
+    MergeOutput,
+    MergeRequest,
+    Partition,
+    StaleRuns,
+    SurveyOutput,
+    TableInputs,
+)
+from footpath.shared.storage.layout import new_key
+from footpath.shared.tasks.work import LeasedTask, Work
+
+_ROW_GROUP = 1 << 15
+_DEVICES = pl.Schema({"device": pl.UInt64()})
+
+
+def _read_sightings(
+    work: Work, keys: Sequence[str], days: Sequence[int], zone: str, wanted: pl.Expr
+) -> pl.DataFrame:
+    """Return the wanted sightings that may start on these days."""
+    is_near = pl.col("time_us").is_between(*written_range_us(min(days), max(days), zone))
+    if max(days) - min(days) >= len(days):
+        utc_days = sorted({day + step for day in days for step in (-1, 0, 1)})
+        is_near &= (pl.col("time_us") // DAY_US).is_in(utc_days)
+    return work.store.read(
+        keys, lambda rows: rows.filter(is_near, wanted).drop("upload"), SIGHTINGS
+    )
+
+
+@shared_task(base=LeasedTask, name="sessionizer.survey")
+def survey(work: Work) -> SurveyOutput:
+    inputs, request = CatchUpSpec(**work.job.spec).inputs, DaysRequest(**work.arguments)
+    sightings = _read_sightings(
+        work, request.part_keys, request.days, inputs.settings.zone, request.shard.has("device")
+    )
+    screened = screen(sightings, request.days, inputs)
+    devices = survey_devices(screened, inputs) if screened else SURVEYED_DAYS.to_frame()
+    sensors = survey_sensors(screened) if screened else SENSOR_DAYS.to_frame()
+    work.write("surveyed", devices)
+    work.write("sensor_days", sensors)
+    by_day = dict(sensors.group_by("day").agg(pl.sum("sightings")).rows())
+    return SurveyOutput(sightings_by_day=by_day, device_days=devices.height)
+
+
+def _device_lists(work: Work, inputs: TableInputs) -> DeviceLists:
+    keys = [inputs.ignored_devices_key] if inputs.ignored_devices_key else []
+    ignored = work.store.read(keys, schema=_DEVICES)["device"]
+    return DeviceLists(read_owners(work.store, inputs.people_key), ignored)
+
+
+@shared_task(base=LeasedTask, name="sessionizer.compare")
+def compare(work: Work) -> CompareOutput:
+    """Find the stale days of one shard of the visitors."""
+    spec = CatchUpSpec(**work.job.spec)
+    shard = Shard(number=work.shard, of=spec.compare_tasks)
+    lists = _device_lists(work, spec.inputs)
+    is_relisted = spec.inputs.list_keys != spec.old.inputs.list_keys
+    old_lists = _device_lists(work, spec.old.inputs) if is_relisted else lists
+
+    def read_table(wanted: pl.Expr) -> pl.DataFrame:
+        keys = spec.old.keys("device_days")
+        return work.store.read(keys, lambda rows: rows.filter(wanted), DEVICE_DAYS)
+
+    # The devices that are, or were, those of this shard's visitors.
+    owned = pl.concat([old_lists.owners, lists.owners]).filter(shard.has("visitor"))["device"]
+    may_be_ours = shard.has("device") | pl.col("device").is_in(owned.implode())
+    survey_keys = work.shard_keys("surveyed", spec.survey_tasks)
+    surveyed = work.store.read(survey_keys, lambda rows: rows.filter(may_be_ours), SURVEYED_DAYS)
+    was_surveyed = _is_on(spec.surveyed_days)
+    before = read_table(was_surveyed & may_be_ours)
+    touched = [differing_rows(before, surveyed, ["device", "day", "content"])["device"]]
+    if is_relisted:
+        touched.append(relisted_devices(old_lists, lists))
+    if rejudged_days := sorted(set(spec.stray_days) ^ set(spec.old.stray_days)):
+        touched.append(read_table(_is_on(rejudged_days))["device"])
+
+    devices = pl.concat(touched).unique()
+    visitors = pl.concat([old_lists.visitors_of(devices), lists.visitors_of(devices)]).unique()
+    visitors = visitors.to_frame("visitor").filter(shard.has("visitor"))["visitor"]
+    devices = pl.concat([visitors, old_lists.devices_of(visitors), lists.devices_of(visitors)])
+    of_theirs = pl.col("device").is_in(devices.implode())
+    old = read_table(of_theirs)
+    days = [old.filter(~was_surveyed).select(SURVEYED_DAYS.names()), surveyed.filter(of_theirs)]
+    new = judge_devices(pl.concat(days), lists, spec.stray_days, spec.inputs.settings)
+    is_theirs = pl.col("visitor").is_in(visitors.implode())
+    stale = find_stale(old.filter(is_theirs), new.filter(is_theirs), spec.inputs.settings)
+
+    stale_key = new_key(work.job.venue_id, "stale", work.job.id)
+    work.store.put_frame(stale_key, stale.days.sort("day"), _ROW_GROUP)
+    replacements = stale.device_days.sort("first_day")
+    work.store.put_frame(work.files.shard("device_days", work.shard), replacements, _ROW_GROUP)
+    runs = replacements.filter(IS_ACTIVE).group_by("first_day")
+    runs_by_day = runs.agg(last_day=pl.max("day"), sightings=pl.col("kept").cast(pl.Int64).sum())
+    return CompareOutput(
+        runs=[StaleRuns(**row) for row in runs_by_day.iter_rows(named=True)],
+        periods=(stale.days["day"] // PERIOD_DAYS).unique().to_list(),
+        stale_key=stale_key,
+        stale_rows=stale.days.height,
+    )
+
+
+def _is_on(days: Sequence[int]) -> pl.Expr:
+    """Return whether a row's `day` is one of these. The range lets polars skip whole files."""
+    day = pl.col("day")
+    return day.is_between(min(days, default=0), max(days, default=0)) & day.is_in(days)
+
+
+@shared_task(base=LeasedTask, name="sessionizer.find_stays")
+def find_stays(work: Work) -> None:
+    """Find the stays and passes of the stale runs that start on some days."""
+    spec, request = CatchUpSpec(**work.job.spec), DaysRequest(**work.arguments)
+    first_day, last_day, zone = request.days[0], request.days[-1], spec.inputs.settings.zone
+    is_ours = pl.col("first_day").is_between(first_day, last_day) & request.shard.has("visitor")
+    wanted = work.store.read(
+        work.shard_keys("device_days", spec.compare_tasks),
+        lambda rows: rows.filter(is_ours, IS_ACTIVE).select("device", "day", "visitor"),
+    )
+    stays, passes = STAYS.to_frame(), PASSES.to_frame()
+    if wanted.height:
+        # A few runs may go on long after the rest, and only their devices are read that far.
+        _, until_us = written_range_us(first_day, last_day, zone)
+        lasting = wanted.filter(pl.col("day") > last_day)["device"]
+        is_wanted = pl.col("device").is_in(wanted["device"].implode())
+        if len(lasting):
+            is_wanted &= (pl.col("time_us") <= until_us) | pl.col("device").is_in(lasting.implode())
+        days = wanted["day"].unique().to_list()
+        sightings = _read_sightings(work, request.part_keys, days, zone, is_wanted)
+        if screened := screen(sightings, days, spec.inputs):
+            stays, passes = find_rows(screened, wanted, spec.inputs)
+    work.write("stays", stays)
+    work.write("passes", passes)
+
+
+@shared_task(base=LeasedTask, name="sessionizer.merge")
+def merge(work: Work) -> MergeOutput:
+    """Write the partitions of some periods anew."""
+    spec, request = CatchUpSpec(**work.job.spec), MergeRequest(**work.arguments)
+    period = (pl.col("day") // PERIOD_DAYS).alias("period")
+    first_day, last_day = request.periods[0] * PERIOD_DAYS, (request.periods[-1] + 1) * PERIOD_DAYS
+    is_ours = pl.col("day").is_between(first_day, last_day - 1)
+    stale = work.store.read(request.stale_keys, lambda rows: rows.filter(is_ours))
+    writers: dict[TablePart, int] = {
+        "stays": spec.find_tasks,
+        "passes": spec.find_tasks,
+        "device_days": spec.compare_tasks,
+        "sensor_days": spec.survey_tasks,
+    }
+    partitions = []
+    for part, schema in SCHEMAS.items():
+        old = work.store.read(spec.old.keys(part, request.periods), schema=schema)
+        new = schema.to_frame()
+        if keys := work.shard_keys(part, writers[part]):
+            new = work.store.read(keys, lambda rows: rows.filter(is_ours)).select(schema.names())
+        if part == "sensor_days":
+            rows = pl.concat([old.filter(~_is_on(spec.surveyed_days)), new])
+            rows = rows.group_by("day", "sensor").sum().sort("day", "sensor")
+        else:
+            rows = pl.concat([old.join(stale, ["visitor", "day"], "anti"), new])
+            rows = rows.sort("visitor", "start_us" if part == "stays" else "day")
+        for (number,), own in rows.group_by(period):
+            key = new_key(work.job.venue_id, "table", work.job.id)
+            work.store.put_frame(key, own, _ROW_GROUP)
+            partitions.append(Partition(part=part, period=number, key=key, rows=own.height))
+    return MergeOutput(partitions=partitions)

@@ -1,0 +1,80 @@
+"""Judging devices by their whole history: whose each is, and whether it is a visitor's at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from footpath.sessionizer.screening import is_closed
+from footpath.shared.domain.clock import HOUR_US, MINUTE_US
+from footpath.shared.domain.stay_table import DEVICE_DAYS, DEVICE_REASONS
+from footpath.shared.schemas.settings import VenueSettings
+
+_STAFF_SHIFTS_A_WEEK = 3
+_PASSING_US = 30 * MINUTE_US
+
+
+@dataclass
+class DeviceLists:
+    """What the venue has said about devices."""
+
+    # `device` and `visitor`, for each device in the people file.
+    owners: pl.DataFrame
+    ignored: pl.Series
+
+    def visitors_of(self, devices: pl.Series) -> pl.Series:
+        """Return each device's customer. A device that has none is a visitor by itself."""
+        found = devices.to_frame("device").join(
+            self.owners, "device", "left", maintain_order="left"
+        )
+        return found["visitor"].fill_null(devices)
+
+    def devices_of(self, visitors: pl.Series) -> pl.Series:
+        """Return the listed devices of these visitors."""
+        return self.owners.filter(pl.col("visitor").is_in(visitors.implode()))["device"]
+
+
+def judge_devices(
+    days: pl.DataFrame, lists: DeviceLists, stray_days: Sequence[int], settings: VenueSettings
+) -> pl.DataFrame:
+    """Return DEVICE_DAYS from SURVEYED_DAYS, which must hold every day of each of its devices."""
+    is_stray, device = pl.col("day").is_in(stray_days), pl.col("device")
+    # A listed device is a customer's whatever it does, and gates log only people.
+    in_doubt = ~is_stray & ~device.is_in(lists.owners["device"].implode())
+    judged = days.filter(in_doubt & (settings.sensor_kind != "gate"))
+    applies = {
+        "stray_dates": is_stray,
+        "ignored_devices": device.is_in(lists.ignored.implode()),
+        "fixed_devices": device.is_in(_fixed(judged, settings).implode()),
+        "staff": device.is_in(_staff(judged).implode()),
+        "random_addresses": device.is_in(_passing(judged, settings).implode()),
+    }
+    reason = pl.coalesce(pl.when(applies[name]).then(pl.lit(name)) for name in DEVICE_REASONS)
+    days = days.with_columns(visitor=lists.visitors_of(days["device"]), left_out_as=reason)
+    return days.cast(DEVICE_DAYS)
+
+
+def _fixed(days: pl.DataFrame, settings: VenueSettings) -> pl.Series:
+    """Return the devices heard round the clock, or in a closed venue at night, on most days."""
+    night = (pl.lit(time_us, pl.Int64) for time_us in (HOUR_US, 4 * HOUR_US - 1))
+    is_closed_at_night = is_closed(next(night), next(night), settings)
+    never_leaves = pl.col("heard_round_the_clock") | (pl.col("heard_at_night") & is_closed_at_night)
+    shares = days.with_columns(share=never_leaves).group_by("device").agg(pl.mean("share"))
+    return shares.filter(pl.col("share") > 0.5)["device"]
+
+
+def _staff(days: pl.DataFrame) -> pl.Series:
+    """Return the devices that were present for a shift on three days of one week."""
+    # 1 January 1970 was a Thursday, and weeks start on Monday.
+    weeks = days.filter("heard_for_a_shift").group_by("device", week=(pl.col("day") + 3) // 7).len()
+    return weeks.filter(pl.col("len") >= _STAFF_SHIFTS_A_WEEK)["device"]
+
+
+def _passing(days: pl.DataFrame, settings: VenueSettings) -> pl.Series:
+    """Return the random Wi-Fi addresses that only probed, and only briefly."""
+    devices = days.group_by("device").agg(
+        pl.col("has_random_probe", "has_session").any(),
+        heard_over_us=pl.max("last_us") - pl.min("first_us"),
+    )
+    is_brief = (pl.col("heard_over_us") < _PASSING_US) & (settings.sensor_kind == "wifi")
+    return devices.filter("has_random_probe", ~pl.col("has_session"), is_brief)["device"]

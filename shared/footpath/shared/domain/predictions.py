@@ -1,0 +1,13 @@
+"""The frame in which the attribute classifier hands predictions to the gateway."""
+
+import polars as pl
+
+PREDICTIONS = pl.Schema(
+    {
+        "customer_id": pl.String(),
+        "visitor": pl.UInt64(),
+        "enrolled": pl.Boolean(),
+        # A `CustomerPredictions` as JSON. It is served as it is stored, which keeps lookups fast.
+        "document": pl.String(),
+    }
+)
