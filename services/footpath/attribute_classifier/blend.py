@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from footpath.attribute_classifier.calibration import calibrated, cross_calibrate
-from footpath.attribute_classifier.features import LINEAR_ONLY, TREES_ONLY, is_plain
+from footpath.attribute_classifier.feature_blocks import block_named
 from footpath.attribute_classifier.linear import Model, fit_linear, linear_scores
 from footpath.attribute_classifier.nonlinear import (
     fit_networks,
@@ -32,12 +32,25 @@ _SCORERS = {
 }
 
 
+def _columns_read(blocks: np.ndarray) -> dict[str, np.ndarray]:
+    """Return a mask of the columns that each member reads, given each column's block name."""
+    names, block_of_column = np.unique(blocks, return_inverse=True)
+    declared = [block_named(name) for name in names]
+    flags = {
+        "linear": [block.for_linear for block in declared],
+        "plain": [block.for_plain_linear for block in declared],
+        "trees": [block.for_trees for block in declared],
+        "networks": [block.for_networks for block in declared],
+    }
+    # A caller's own matrix has no declared block, and the plain model still needs columns.
+    if not any(flags["plain"]):
+        flags["plain"] = flags["linear"]
+    return {member: np.array(flag)[block_of_column] for member, flag in flags.items()}
+
+
 def fit_blend(x: sparse.csr_array, y: np.ndarray, blocks: np.ndarray, seed: int) -> Model:
     """The members' arrays, as "member.name". Rows must be in no meaningful order."""
-    trees_only, linear_only = np.isin(blocks, TREES_ONLY), np.isin(blocks, LINEAR_ONLY)
-    reads = {"linear": ~trees_only, "trees": ~linear_only, "networks": ~trees_only & ~linear_only}
-    is_kept = linear_only | np.array([is_plain(name) for name in blocks])
-    reads["plain"] = is_kept if is_kept.any() else reads["linear"]
+    reads = _columns_read(blocks)
     block = np.unique(blocks[reads["linear"]], return_inverse=True)[1]
     # The first rows, and one of each class in case those lack it.
     some = np.union1d(np.arange(min(len(y), _NONLINEAR_ROWS)), np.unique(y, return_index=True)[1])
