@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import coo_array
 
-from footpath.shared.errors import InputError
+from footpath.shared.errors import InputError, validated
+from footpath.shared.schemas.settings import PatternOptions
 from footpath.simulator import simulate
 from footpath.tensor_factorization import Prior, _kernels, factorize
 from footpath.tensor_factorization.cells import Cells
@@ -173,6 +174,46 @@ def test_the_default_does_not_depend_on_the_unit(scale):
 def test_impossible_values_are_refused(value):
     with pytest.raises(InputError, match="negative, NaN or infinite"):
         factorize(coo_array(np.full((2, 2, 2), value)), 1)
+
+
+@pytest.mark.parametrize(
+    ("method", "count", "names", "message"),
+    [
+        ("poisson", 1, "ab", "one for each name: ask for 2 or more, not 1"),
+        ("prior", None, "", "'prior' needs"),
+        ("pure", 2, "a", "'pure' takes no"),
+        ("sparse", 2, "a", "'sparse' takes no"),
+        ("prior", 3, "ab", "only its named patterns: ask for 2, not 3"),
+    ],
+)
+def test_the_settings_and_factorize_refuse_the_same_options(method, count, names, message):
+    options = {"method": method, "count": count, "named": {name: {} for name in names}}
+    with pytest.raises(InputError, match=message):
+        validated(PatternOptions, options)
+    named = {name: Prior([0], [0]) for name in names}
+    with pytest.raises(InputError, match=message):
+        factorize(coo_array(random_tensor(0)), count, method=method, named=named)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"count": 2, "free": 1}, "not both"),
+        ({"free": 0}, "at least one pattern"),
+        ({"method": "prior", "free": 1, "named": {"a": {}}}, "only its named patterns"),
+    ],
+)
+def test_free_patterns_count_towards_the_total(options, message):
+    with pytest.raises(InputError, match=message):
+        validated(PatternOptions, options)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"), [("rank", 0), ("rank", 101), ("rank", 1.5), ("seed", -1), ("method", "x")]
+)
+def test_a_wrong_argument_is_named_with_its_value(option, value):
+    with pytest.raises(InputError, match=f"{option} must be .* not {value!r}"):
+        factorize(coo_array(random_tensor(0)), **{option: value})
 
 
 def test_memory_follows_the_filled_cells():

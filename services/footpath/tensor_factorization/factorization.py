@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from footpath.shared.errors import InputError
-from footpath.shared.schemas.settings import PatternMethod
+from footpath.shared.schemas.settings import PatternMethod, PatternOptions
 from footpath.tensor_factorization import poisson
 from footpath.tensor_factorization.cells import Cells
 from footpath.tensor_factorization.fobos import fit_published
@@ -130,12 +130,8 @@ def _drift(cells: Cells, fit: Fit, masks: Masks, names: Iterable[str]) -> dict[s
 def _check(rank: int | None, seed: int, method: str, named: int) -> None:
     if method not in get_args(PatternMethod):
         raise InputError(f"method must be one of {get_args(PatternMethod)}, not {method!r}.")
-    least = max(named, 1)
-    if rank is not None and not (isinstance(rank, Integral) and least <= int(rank) <= MAX_RANK):
-        raise InputError(f"rank must be a whole number from {least} to {MAX_RANK}, not {rank!r}.")
+    if rank is not None and not (isinstance(rank, Integral) and 1 <= int(rank) <= MAX_RANK):
+        raise InputError(f"rank must be a whole number from 1 to {MAX_RANK}, not {rank!r}.")
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
-    if method != "poisson" and (method == "prior") != bool(named):
-        raise InputError(f"The {method} method {'takes no' if named else 'needs'} named patterns.")
-    if method == "prior" and rank not in (None, named):
-        raise InputError("The prior method has only its named patterns. Leave rank out.")
+    PatternOptions.check_counts(method, rank, named, "named patterns")

@@ -118,17 +118,33 @@ class PatternOptions(Strict):
     named: dict[Name, NamedPattern] = Field({}, max_length=30)
 
     @model_validator(mode="after")
-    def _agree(self) -> Self:
+    def _check_options_agree(self) -> Self:
         if self.count and self.free is not None:
             raise ValueError("give count or free, not both")
-        if (self.count or 30) < len(self.named) or (self.free == 0 and not self.named):
-            raise ValueError("there must be at least one pattern, and one for each name")
-        if self.method != "poisson" and (self.method == "prior") != bool(self.named):
-            verb = "takes no" if self.named else "needs"
-            raise ValueError(f"the method {self.method!r} {verb} [patterns.named.NAME] tables")
-        if self.method == "prior" and (self.free or self.count not in (None, len(self.named))):
-            raise ValueError("the method 'prior' has only its named patterns")
+        total = self.count if self.free is None else len(self.named) + self.free
+        self.check_counts(self.method, total, len(self.named), "[patterns.named.NAME] tables")
         return self
+
+    @staticmethod
+    def check_counts(method: str, total: int | None, named: int, named_option: str) -> None:
+        """Raise InputError unless `method` can find `total` patterns, `named` of them named.
+
+        These rules hold for a venue's settings and for `factorize` alike. `total` is None if the
+        data is to decide. `named_option` is what messages call the option that names patterns.
+        """
+        if total is not None and total < max(named, 1):
+            raise InputError(
+                "there must be at least one pattern, and one for each name: "
+                f"ask for {max(named, 1)} or more, not {total}"
+            )
+        if method == "prior" and not named:
+            raise InputError(f"the method 'prior' needs {named_option}")
+        if method in ("pure", "sparse") and named:
+            raise InputError(f"the method {method!r} takes no {named_option}")
+        if method == "prior" and total not in (None, named):
+            raise InputError(
+                f"the method 'prior' has only its named patterns: ask for {named}, not {total}"
+            )
 
 
 class PathOptions(Strict):
