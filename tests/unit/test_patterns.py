@@ -70,7 +70,7 @@ def test_the_poisson_kernel_agrees_with_a_dense_step(seed):
     u, t, v = (rng.random((size, 3)) for size in x.shape)
     parts = np.einsum("ik,jk,hk->ijhk", u, t, v)
     shares = parts / parts.sum(axis=3, keepdims=True) * x[..., None] / cells.unit
-    by_place, by_hour, fit = _kernels.share_out(
+    by_place, by_hour, fit = _kernels.expectation_kernel(
         cells.offsets, cells.place, cells.hour, cells.value, u, t, v, 1, True
     )
     assert np.allclose(u, shares.sum(axis=(1, 2)))

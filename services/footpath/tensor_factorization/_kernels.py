@@ -1,18 +1,19 @@
-"""Loops over the filled cells, which are grouped by visitor.
+"""Compiled loops over the filled (non-zero) cells of a visitor x place x hour tensor.
 
-Visitor i's cells are `offsets[i]:offsets[i + 1]`. u, t and v are (visitor, pattern), (place,
-pattern) and (hour, pattern). Indices are unsigned, which spares numba a check on each.
+Cell c is at `place[c]` and `hour[c]` and holds `value[c]`. The factors u, t and v are (visitor,
+pattern), (place, pattern) and (hour, pattern), and they predict the cell (i, j, h) as the sum over
+k of u[i, k] * t[j, k] * v[h, k]. Indices are unsigned, which spares numba a check on each.
 """
 
 import numpy as np
 from numba import njit
 
-# Keeps a weight from reaching zero, from where no multiplication could bring it back.
-_FLOOR = 1e-12
+# This keeps a weight from reaching zero, from where no multiplication could bring it back.
+_MIN_WEIGHT = 1e-12
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-def share_out(
+def expectation_kernel(
     offsets: np.ndarray,
     place: np.ndarray,
     hour: np.ndarray,
@@ -23,53 +24,63 @@ def share_out(
     rounds: int,
     score: bool,
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Share each cell among the patterns in proportion to what they predict there.
+    """Run the E-step of the Poisson model, and update u in place.
 
-    Each visitor's row of u becomes the sum of their shares, `rounds` times over. Returns the last
-    round's shares summed by place and by hour and, with `score`, the sum of x log(prediction).
+    Each cell's value is divided among the patterns in proportion to what they predict there.
+    Visitor i has the cells `offsets[i]:offsets[i + 1]`, and u[i] becomes the sum of their shares.
+    This is repeated `rounds` times, with t and v fixed.
+
+    Return the last round's shares summed by (place, pattern) and by (hour, pattern), and the sum of
+    value * log(prediction), which is 0 unless `score` is True.
     """
     rank = u.shape[1]
     by_place, by_hour = np.zeros(t.shape), np.zeros(v.shape)
-    part, own, fit = np.empty(rank), np.empty(rank), 0.0
+    predicted, by_visitor, likelihood = np.empty(rank), np.empty(rank), 0.0
     for i in range(len(offsets) - 1):
-        for left in range(rounds, 0, -1):
+        for rounds_left in range(rounds, 0, -1):
             for k in range(rank):
-                own[k] = 0.0
+                by_visitor[k] = 0.0
             for cell in range(offsets[i], offsets[i + 1]):
                 j, h, total = place[cell], hour[cell], 1e-200
                 for k in range(rank):
-                    part[k] = u[i, k] * t[j, k] * v[h, k]
-                    total += part[k]
+                    predicted[k] = u[i, k] * t[j, k] * v[h, k]
+                    total += predicted[k]
                 ratio = value[cell] / total
-                if left > 1:
+                if rounds_left > 1:
                     for k in range(rank):
-                        own[k] += part[k] * ratio
+                        by_visitor[k] += predicted[k] * ratio
                     continue
                 for k in range(rank):
-                    share = part[k] * ratio
-                    own[k] += share
+                    share = predicted[k] * ratio
+                    by_visitor[k] += share
                     by_place[j, k] += share
                     by_hour[h, k] += share
                 if score:
-                    fit += value[cell] * np.log(total)
+                    likelihood += value[cell] * np.log(total)
             for k in range(rank):
-                u[i, k] = max(own[k], _FLOOR)
-    return by_place, by_hour, fit
+                u[i, k] = max(by_visitor[k], _MIN_WEIGHT)
+    return by_place, by_hour, likelihood
 
 
 @njit(cache=True, nogil=True)
 def fobos_epoch(
     draws: np.ndarray,
-    where: np.ndarray,
+    coordinates: np.ndarray,
     value: np.ndarray,
     factors: tuple[np.ndarray, np.ndarray, np.ndarray],
     steps: np.ndarray,
     penalty: float,
 ) -> None:
-    """For each drawn cell, step the visitor's row, then the place's, then the hour's, in place."""
+    """Take a FOBOS (forward-backward splitting) step for each cell in `draws`, in place.
+
+    A step is gradient descent on the cell's squared error, followed by shrinkage by the L1
+    `penalty`. It updates the visitor's row of u, then the place's row of t, then the hour's row of
+    v, with the three step sizes in `steps`. A gradient step that would make a weight negative is
+    skipped. `coordinates` is (3, cell): each cell's visitor, place and hour.
+    """
     u, t, v = factors
     for cell in draws:
-        i, j, h = where[0, cell], where[1, cell], where[2, cell]
+        i, j, h = coordinates[0, cell], coordinates[1, cell], coordinates[2, cell]
         rows = (u[i], t[j], v[h])
         for axis in range(3):
             row, second, third = rows[axis], rows[(axis + 1) % 3], rows[(axis + 2) % 3]

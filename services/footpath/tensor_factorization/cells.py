@@ -1,4 +1,4 @@
-"""A tensor's filled cells, grouped by visitor."""
+"""Compact storage for the filled (non-zero) cells of a visitor x place x hour tensor."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,12 @@ from footpath.shared.errors import InputError
 
 @dataclass(frozen=True)
 class Cells:
-    """Visitor i has the cells `offsets[i]:offsets[i + 1]`. The tensor is `value` times `unit`."""
+    """The filled cells, sorted by visitor, then place, then hour.
+
+    `place`, `hour` and `value` have an entry a cell, and visitor i has the cells
+    `offsets[i]:offsets[i + 1]`. Values are divided by `unit`, the largest entry given, so that
+    fitting does not depend on the tensor's scale.
+    """
 
     offsets: np.ndarray
     place: np.ndarray
@@ -23,6 +28,7 @@ class Cells:
 
     @classmethod
     def of(cls, x: Any) -> "Cells":
+        """Check a dense or sparse tensor and return its cells. Duplicate entries are summed."""
         x = x if isinstance(x, coo_array) else coo_array(x)
         if x.ndim != 3:
             raise InputError(f"The tensor must be (visitor, place, hour), not of shape {x.shape}.")
@@ -35,21 +41,24 @@ class Cells:
         value /= unit
         if (key[1:] <= key[:-1]).any() or not value.all():
             order = np.flatnonzero(value)[np.argsort(key[value > 0])]
-            firsts = np.flatnonzero(np.diff(key[order], prepend=-1))
-            value = np.add.reduceat(value[order], firsts)
-            visitor, place, hour = (axis[order[firsts]] for axis in x.coords)
+            run_starts = np.flatnonzero(np.diff(key[order], prepend=-1))
+            value = np.add.reduceat(value[order], run_starts)
+            visitor, place, hour = (axis[order[run_starts]] for axis in x.coords)
         offsets = np.r_[0, np.bincount(visitor, minlength=x.shape[0]).cumsum()].astype(np.uint32)
         return cls(offsets, place.astype(np.uint32), hour.astype(np.uint32), value, x.shape, unit)
 
     @property
     def sizes(self) -> np.ndarray:
+        """Return the number of filled cells of each visitor."""
         return np.diff(self.offsets).astype(np.int64)
 
     @property
     def visitor(self) -> np.ndarray:
+        """Return the visitor of each cell."""
         return np.repeat(np.arange(self.shape[0], dtype=np.uint32), self.sizes)
 
     def of_visitors(self, chosen: np.ndarray) -> "Cells":
+        """Return the cells of the visitors at the positions `chosen`, renumbered from 0."""
         sizes = self.sizes[chosen]
         cells = np.repeat(self.offsets[chosen], sizes) + ranks_within(sizes)
         offsets = np.r_[0, sizes.cumsum()].astype(np.uint32)
@@ -59,7 +68,10 @@ class Cells:
         )
 
     def sample(self, cells: int, rng: np.random.Generator) -> "Cells":
-        """Random visitors who have about this many cells between them."""
+        """Return the cells of random visitors who have about `cells` cells between them.
+
+        At least 100 visitors are taken if there are that many. Those with no cell are left out.
+        """
         seen = np.flatnonzero(self.sizes)
         wanted = max(len(seen) * cells // max(len(self.value), 1), min(len(seen), 100))
         if wanted >= len(seen):
@@ -67,6 +79,10 @@ class Cells:
         return self.of_visitors(np.sort(rng.choice(seen, wanted, replace=False)))
 
     def predicted(self, u: np.ndarray, t: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """Return the value that the factors predict for each filled cell.
+
+        u, t and v are (visitor, pattern), (place, pattern) and (hour, pattern).
+        """
         visitor, total = self.visitor, np.zeros(len(self.value))
         for k in range(u.shape[1]):
             total += u[:, k][visitor] * t[:, k][self.place] * v[:, k][self.hour]

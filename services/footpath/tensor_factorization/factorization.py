@@ -1,4 +1,9 @@
-"""Factorising a visitor x place x hour tensor into behaviour patterns."""
+"""The entry points for factorising a visitor x place x hour tensor into behaviour patterns.
+
+The tensor x usually holds hours stayed. It is approximated by a sum of `rank` non-negative patterns
+(a CP decomposition). The factors u, t and v are (visitor, pattern), (place, pattern) and (hour,
+pattern). A filled cell is one that is not zero.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +18,7 @@ from footpath.shared.errors import InputError
 from footpath.shared.schemas.settings import PatternMethod, PatternOptions
 from footpath.tensor_factorization import poisson
 from footpath.tensor_factorization.cells import Cells
-from footpath.tensor_factorization.fobos import fit_published
+from footpath.tensor_factorization.fobos import fit_fobos
 from footpath.tensor_factorization.poisson import Fit, normalised
 from footpath.tensor_factorization.priors import Drift, Masks, Prior
 from footpath.tensor_factorization.rank import choose_rank
@@ -24,7 +29,9 @@ _FOLD_IN_ROUNDS = 20
 
 @dataclass(frozen=True)
 class Factors:
-    """x[i, j, h] is about the sum over k of visitors[i, k] * places[j, k] * times[h, k].
+    """The fitted factors: `visitors`, `places` and `times`, each with a column a pattern.
+
+    x[i, j, h] is about the sum over k of visitors[i, k] * places[j, k] * times[h, k].
 
     Named patterns come first, then the others by size. With the default method each column of
     `places` and `times` sums to one, so `visitors` is in the tensor's unit.
@@ -33,25 +40,25 @@ class Factors:
     visitors: np.ndarray
     places: np.ndarray
     times: np.ndarray
-    # By the name of each named pattern.
+    # By name: how each named pattern departs from its prior.
     drift: dict[str, Drift]
     _cells: Cells = field(repr=False)
 
     @cached_property
     def rmse(self) -> float:
-        """The root mean squared error over the filled cells."""
+        """Return the root mean squared error over the filled cells, in the tensor's unit."""
         cells = self._cells
         error = cells.predicted(self.visitors / cells.unit, self.places, self.times) - cells.value
         return float(np.sqrt(np.square(error).sum() / max(len(error), 1)) * cells.unit)
 
     @property
     def zeros(self) -> float:
-        """The share of the three factors' entries that are zero."""
+        """Return the share of the three factors' entries that are zero."""
         factors = (self.visitors, self.places, self.times)
         return sum(int((f == 0).sum()) for f in factors) / max(sum(f.size for f in factors), 1)
 
     def mixes(self, x: coo_array | None = None) -> np.ndarray:
-        """(visitor, pattern): each pattern's share of a visitor's time. `argmax` is the main one.
+        """Return (visitor, pattern): each pattern's share of a visitor's time.
 
         Pass a tensor of new visitors to fit them to these patterns, which do not change.
         """
@@ -61,7 +68,11 @@ class Factors:
 
 
 def fit_mixes(x: coo_array, places: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """(visitor, pattern). A row sums to one, or to zero for a visitor with no filled cell."""
+    """Fit the visitors of x to fixed patterns, and return their (visitor, pattern) shares of time.
+
+    `places` is (place, pattern) and `times` is (hour, pattern). A row of the result sums to one, or
+    to zero for a visitor with no filled cell.
+    """
     cells = Cells.of(x)
     if cells.shape[1:] != (len(places), len(times)):
         raise InputError(
@@ -83,14 +94,17 @@ def factorize(
 ) -> Factors:
     """Find `rank` non-negative patterns in x[visitor, place, hour].
 
-    rank: counts the named patterns too. Chosen from the data if None.
-    method: "poisson", the default, or the published "pure", "sparse" or "prior".
-    named: patterns that must be there, for "poisson" and "prior".
-    visits: x split into each visitor's odd and even visits. It makes the choice of rank surer.
+    - `rank` includes the named patterns. If it is None, it is chosen from the data.
+    - `method` is "poisson", or "pure", "sparse" or "prior" from Oka and others (ICPRAM 2017).
+    - `named` gives the places and hours of patterns that must be found, for "poisson" and "prior".
+    - `visits` is x split into each visitor's odd and even visits. It makes the choice of rank more
+      reliable.
+
+    Raise InputError if x has a negative, NaN or infinite value, or if the options disagree.
     """
     cells, named = Cells.of(x), named or {}
     masks = Masks.of(named, cells.shape)
-    _check(rank, seed, method, masks.count)
+    _check_options(rank, seed, method, masks.count)
     if rank is None and method == "prior":
         rank = masks.count
     elif rank is None:
@@ -99,23 +113,24 @@ def factorize(
         )
     if not len(cells.value):
         u, t, v = (np.zeros((size, rank)) for size in cells.shape)
-        return Factors(u, t, v, _drift(cells, Fit(u, t, v), masks, named), cells)
+        return Factors(u, t, v, _measure_drift(cells, Fit(u, t, v), masks, named), cells)
 
     if method == "poisson":
-        fit = poisson.fit_all(cells, rank, masks, seed)
+        fit = poisson.fit_poisson(cells, rank, masks, seed)
         with np.errstate(over="ignore"):
             fit.u = np.where(fit.u > 1e-11, fit.u, 0) * cells.unit
         if not np.isfinite(fit.u).all():
             raise InputError("The tensor's values are too large to add up.")
     else:
-        fit = fit_published(cells, rank, masks, method, seed)
+        fit = fit_fobos(cells, rank, masks, method, seed)
     size = (fit.u / cells.unit).sum(axis=0) * fit.t.sum(axis=0) * fit.v.sum(axis=0)
     order = np.r_[: masks.count, masks.count + np.argsort(-size[masks.count :], kind="stable")]
-    drift = _drift(cells, fit, masks, named)
+    drift = _measure_drift(cells, fit, masks, named)
     return Factors(fit.u[:, order], fit.t[:, order], fit.v[:, order], drift, cells)
 
 
-def _drift(cells: Cells, fit: Fit, masks: Masks, names: Iterable[str]) -> dict[str, Drift]:
+def _measure_drift(cells: Cells, fit: Fit, masks: Masks, names: Iterable[str]) -> dict[str, Drift]:
+    """Return, by name, the places and hours that each named pattern gained or lost."""
     if not masks.count:
         return {}
     # The published method leaves exact zeros at places that no prior lists.
@@ -127,7 +142,8 @@ def _drift(cells: Cells, fit: Fit, masks: Masks, names: Iterable[str]) -> dict[s
     }
 
 
-def _check(rank: int | None, seed: int, method: str, named: int) -> None:
+def _check_options(rank: int | None, seed: int, method: str, named: int) -> None:
+    """Raise InputError for a wrong argument of `factorize`. `named` counts the named patterns."""
     if method not in get_args(PatternMethod):
         raise InputError(f"method must be one of {get_args(PatternMethod)}, not {method!r}.")
     if rank is not None and not (isinstance(rank, Integral) and 1 <= int(rank) <= MAX_RANK):
