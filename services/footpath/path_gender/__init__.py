@@ -1,4 +1,8 @@
-"""Paths: Levenshtein fuzzy c-medoids, and attributes from the order of a visit's stops."""
+"""This package clusters paths and predicts attributes from them.
+
+A path is the sequence of categories at which a visit stopped. Clustering is by fuzzy c-medoids on
+Levenshtein distance.
+"""
 
 from footpath.path_gender.classifiers import FuzzyKNN, MedoidClassifier, PathClassifier
 from footpath.path_gender.distances import memberships

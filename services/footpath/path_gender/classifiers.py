@@ -1,7 +1,9 @@
-"""Attributes from paths.
+"""Estimators that predict an attribute, such as gender, from the paths of visits.
 
-Each estimator takes a path and a label for each visit. `groups` says whose visit each is, and
-then there is one answer a customer, in the order of `numpy.unique(groups)`.
+A path is a sequence of categories, or a string with one character a step. Each estimator takes a
+path and a label for each visit. `groups` says whose visit each is, and then there is one prediction
+a customer, in the order of `numpy.unique(groups)`. A medoid is the path at a cluster's centre, and
+the fuzzifier m, over 1, sets how evenly memberships are spread.
 """
 
 from collections.abc import Sequence
@@ -28,10 +30,14 @@ from footpath.shared.errors import InputError
 
 EQUAL = "equal"
 _MAX_NEIGHBOURS = 20_000
-_PAIRS_A_BLOCK = 4_000_000
+_PAIRS_PER_BLOCK = 4_000_000
 
 
-def _owners(groups: Any, paths: int) -> tuple[np.ndarray, int]:
+def _number_groups(groups: Any, paths: int) -> tuple[np.ndarray, int]:
+    """Return each path's group, numbered from 0, and the number of groups.
+
+    With no `groups`, each path is a group of its own.
+    """
     names, owner = np.unique(np.arange(paths) if groups is None else groups, return_inverse=True)
     if len(owner) != paths:
         raise InputError(f"There are {paths} paths but {len(owner)} groups.")
@@ -39,12 +45,17 @@ def _owners(groups: Any, paths: int) -> tuple[np.ndarray, int]:
 
 
 class PathEstimator(ClassifierMixin, BaseEstimator):
-    """All that `fit` learns is `classes_`, the reference `paths_` and `weights_` for them."""
+    """The base of the path classifiers.
+
+    All that `fit` learns is `classes_`, the reference paths `paths_` and their `weights_`, so
+    setting these three restores a stored model.
+    """
 
     paths_: list[Path]
     weights_: np.ndarray
 
     def fit(self, paths: Sequence[Path], y: Any, groups: Any = None) -> Self:
+        """Learn from a path and a label y for each visit."""
         distinct = Distinct.of(paths)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(labels) != len(distinct.which) or len(self.classes_) < 2:
@@ -57,15 +68,21 @@ class PathEstimator(ClassifierMixin, BaseEstimator):
     def _learn(
         self, distinct: Distinct, counts: np.ndarray, labels: np.ndarray, groups: Any
     ) -> None:
+        """Set `paths_` and `weights_`.
+
+        `counts` is the (distinct path, class) number of visits, and `labels` is each visit's class.
+        """
         raise NotImplementedError
 
     def _score(self, distinct: Distinct) -> np.ndarray:
+        """Return the (distinct path, class) scores."""
         raise NotImplementedError
 
     def predict_proba(self, paths: Sequence[Path], groups: Any = None) -> np.ndarray:
-        """Memberships or, with `groups`, each value's share of a customer's votes.
+        """Return (path, class) memberships or, with `groups`, (customer, class) shares of votes.
 
-        A tiny part of the mean membership is mixed in, so that a ranking has no needless ties.
+        Each visit votes for its likeliest class. A tiny part of the mean membership is mixed in, so
+        that a ranking has no needless ties.
         """
         check_is_fitted(self)
         distinct = Distinct.of(paths)
@@ -73,25 +90,26 @@ class PathEstimator(ClassifierMixin, BaseEstimator):
         if groups is None:
             return shares[distinct.which]
         votes = 0.999 * fuzzy_shares(-shares.round(12), 1) + 0.001 * shares
-        return mean_by_owner(distinct, votes, *_owners(groups, len(distinct.which)))
+        return mean_by_owner(distinct, votes, *_number_groups(groups, len(distinct.which)))
 
     def predict(self, paths: Sequence[Path], groups: Any = None) -> np.ndarray:
-        """The likeliest value, or "equal" in a tie. A customer gets their visits' majority."""
-        chances = self.predict_proba(paths)
+        """Return the likeliest value, or "equal" in a tie. A customer's visits vote on theirs."""
+        probabilities = self.predict_proba(paths)
         if groups is not None:
-            owner, owners = _owners(groups, len(chances))
-            votes = fuzzy_shares(-chances.round(12), 1)
-            chances = np.zeros((owners, chances.shape[1]))
-            np.add.at(chances, owner, votes)
-        is_tied = fuzzy_shares(-chances.round(12), 1).max(axis=1) < 1
-        best = self.classes_[chances.argmax(axis=1)]
+            owner, owners = _number_groups(groups, len(probabilities))
+            votes = fuzzy_shares(-probabilities.round(12), 1)
+            probabilities = np.zeros((owners, probabilities.shape[1]))
+            np.add.at(probabilities, owner, votes)
+        is_tied = fuzzy_shares(-probabilities.round(12), 1).max(axis=1) < 1
+        best = self.classes_[probabilities.argmax(axis=1)]
         return np.where(is_tied, EQUAL, best.astype(object)) if is_tied.any() else best
 
 
 class MedoidClassifier(PathEstimator):
-    """As Dogan and Oztaysi: each value has one medoid, and a visit goes to the larger membership.
+    """A classifier with one medoid for each value. A visit goes to the largest membership.
 
-    With `crisp`, all of its membership goes to the nearer medoid.
+    With `crisp`, all of its membership goes to the nearest medoid. The source is Dogan and Oztaysi,
+    "From indoor paths to gender prediction with soft clustering".
     """
 
     def __init__(self, m: float = 2, crisp: bool = False, random_state: int | None = 0) -> None:
@@ -104,17 +122,20 @@ class MedoidClassifier(PathEstimator):
     ) -> None:
         check_fuzzifier(self.m)
         self.paths_, self.weights_ = [], np.eye(counts.shape[1])
-        for own in counts.T:
-            paths = [distinct.paths[i] for i in np.flatnonzero(own)]
+        for class_counts in counts.T:
+            paths = [distinct.paths[i] for i in np.flatnonzero(class_counts)]
             search = KMedoids(1, self.random_state)
-            self.paths_ += search.fit(paths, sample_weight=own[own > 0]).medoids_
+            self.paths_ += search.fit(paths, sample_weight=class_counts[class_counts > 0]).medoids_
 
     def _score(self, distinct: Distinct) -> np.ndarray:
         return fuzzy_shares(distinct.distances(self.paths_), 1 if self.crisp else self.m)
 
 
 class FuzzyKNN(PathEstimator):
-    """Fuzzy k-nearest-neighbours. Those tied with the k-th count too, so order does not matter."""
+    """Keller's fuzzy k-nearest-neighbours, in which nearer training visits have larger votes.
+
+    Neighbours tied with the k-th count too, so the order of the training data does not matter.
+    """
 
     def __init__(self, n_neighbors: int = 15, m: float = 2, random_state: int | None = 0) -> None:
         self.n_neighbors = n_neighbors
@@ -133,20 +154,28 @@ class FuzzyKNN(PathEstimator):
     def _score(self, distinct: Distinct) -> np.ndarray:
         alphabet, sizes = Alphabet(), self.weights_.sum(axis=1)
         texts, known = alphabet.texts(distinct.paths), alphabet.texts(self.paths_)
-        found = []
-        for block in np.array_split(texts, len(texts) * len(known) // _PAIRS_A_BLOCK + 1):
+        block_shares = []
+        for block in np.array_split(texts, len(texts) * len(known) // _PAIRS_PER_BLOCK + 1):
             distance = distances(block, known)
-            reach = distance.min(axis=1, keepdims=True)
-            while (short := (distance <= reach) @ sizes < min(self.n_neighbors, sizes.sum())).any():
-                reach[short] += 1
+            radius = distance.min(axis=1, keepdims=True)
+            while (
+                too_few := (distance <= radius) @ sizes < min(self.n_neighbors, sizes.sum())
+            ).any():
+                radius[too_few] += 1
             # Keller's weights are d^(-2 / (m - 1)).
-            votes = (fuzzy_shares(distance, (self.m + 1) / 2) * (distance <= reach)) @ self.weights_
-            found.append(votes / votes.sum(axis=1, keepdims=True))
-        return np.vstack(found)
+            votes = (
+                fuzzy_shares(distance, (self.m + 1) / 2) * (distance <= radius)
+            ) @ self.weights_
+            block_shares.append(votes / votes.sum(axis=1, keepdims=True))
+        return np.vstack(block_shares)
 
 
 class PathClassifier(PathEstimator):
-    """The default: a learned weight for each of many medoids, over all of a customer's visits."""
+    """The default path model: logistic regression on a path's similarity to many medoids.
+
+    Similarities are averaged over a customer's visits. `weights_` is (medoid + 1, class), and its
+    last row holds the intercepts.
+    """
 
     def __init__(self, n_medoids: int = 200, random_state: int | None = 0) -> None:
         self.n_medoids = n_medoids
@@ -156,7 +185,7 @@ class PathClassifier(PathEstimator):
         self, distinct: Distinct, counts: np.ndarray, labels: np.ndarray, groups: Any
     ) -> None:
         self.paths_ = choose_landmarks(distinct, self.n_medoids, self.random_state)
-        owner, owners = _owners(groups, len(labels))
+        owner, owners = _number_groups(groups, len(labels))
         y = np.empty(owners, int)
         y[owner] = labels
         if (y[owner] != labels).any():
@@ -170,13 +199,15 @@ class PathClassifier(PathEstimator):
         return likeness(distinct, self.paths_) @ self.weights_[:-1] + self.weights_[-1]
 
     def predict_proba(self, paths: Sequence[Path], groups: Any = None) -> np.ndarray:
+        """Return (path, class) probabilities or, with `groups`, (customer, class) ones."""
         check_is_fitted(self)
         distinct = Distinct.of(paths)
-        owner, owners = _owners(groups, len(distinct.which))
+        owner, owners = _number_groups(groups, len(distinct.which))
         return softmax(
             mean_by_owner(distinct, self._score(distinct), owner, owners).astype(float), axis=1
         )
 
     def predict(self, paths: Sequence[Path], groups: Any = None) -> np.ndarray:
+        """Return the likeliest value for each path or, with `groups`, for each customer."""
         best = self.predict_proba(paths, groups).argmax(axis=1)
         return self.classes_[best]
