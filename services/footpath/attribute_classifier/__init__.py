@@ -1,4 +1,4 @@
-"""Attributes from places, patterns and paths."""
+"""This package predicts customers' attributes from their places, patterns and paths."""
 
 from footpath.attribute_classifier.blend import AttributeClassifier
 from footpath.attribute_classifier.sensors import rank_sensors, sensor_curve, sensor_scores, weigh

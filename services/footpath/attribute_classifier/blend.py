@@ -1,4 +1,9 @@
-"""The default model: a calibrated blend of a linear model, trees and networks."""
+"""The default model: a calibrated blend of two linear models, boosted trees and neural networks.
+
+These four are the blend's members. "linear" learns a penalty for each block of features, which is a
+group of columns with one meaning and scale, and "plain" has one penalty for all. x is (visitor,
+feature), and y holds each visitor's class. A model is a dict of plain arrays.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -23,7 +28,7 @@ from footpath.attribute_classifier.nonlinear import (
 from footpath.shared.domain.labels import FOLDS, cross_validate
 from footpath.shared.errors import InputError
 
-_NONLINEAR_ROWS = 20_000
+_MAX_NONLINEAR_ROWS = 20_000
 _SCORERS = {
     "linear": linear_scores,
     "plain": linear_scores,
@@ -49,17 +54,23 @@ def _columns_read(blocks: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def fit_blend(x: sparse.csr_array, y: np.ndarray, blocks: np.ndarray, seed: int) -> Model:
-    """The members' arrays, as "member.name". Rows must be in no meaningful order."""
+    """Fit the members, and return their arrays under keys of the form "member.name".
+
+    y counts from 0, and `blocks` has the name of each column's block. The rows must be in random
+    order, because some members learn from only the first ones.
+    """
     reads = _columns_read(blocks)
     block = np.unique(blocks[reads["linear"]], return_inverse=True)[1]
-    # The first rows, and one of each class in case those lack it.
-    some = np.union1d(np.arange(min(len(y), _NONLINEAR_ROWS)), np.unique(y, return_index=True)[1])
+    # Trees and networks are slow, so they get the first rows, plus one of each class.
+    subset = np.union1d(
+        np.arange(min(len(y), _MAX_NONLINEAR_ROWS)), np.unique(y, return_index=True)[1]
+    )
     members = {
         "linear": fit_linear(x[:, reads["linear"]], y, block),
-        # One penalty for all, which errs differently from the learned ones.
+        # With one penalty for all it makes different errors, which helps the blend.
         "plain": fit_linear(x[:, reads["plain"]], y, np.zeros(reads["plain"].sum(), int)),
-        "trees": fit_trees(x[some][:, reads["trees"]], y[some], seed),
-        "networks": fit_networks(x[some][:, reads["networks"]], y[some], seed),
+        "trees": fit_trees(x[subset][:, reads["trees"]], y[subset], seed),
+        "networks": fit_networks(x[subset][:, reads["networks"]], y[subset], seed),
     }
     return {
         f"{member}.{name}": array
@@ -69,16 +80,20 @@ def fit_blend(x: sparse.csr_array, y: np.ndarray, blocks: np.ndarray, seed: int)
 
 
 def blend_scores(model: Model, x: sparse.csr_array) -> np.ndarray:
-    """(visitor, class, member)."""
-    found = []
+    """Return each member's scores, in log-odds, as (visitor, class, member)."""
+    scores_by_member = []
     for member, score in _SCORERS.items():
-        own = {name.partition(".")[2]: model[name] for name in model if name.startswith(member)}
-        found.append(score(own, x[:, own["reads"]]))
-    return np.stack(found, axis=2)
+        arrays = {name.partition(".")[2]: model[name] for name in model if name.startswith(member)}
+        scores_by_member.append(score(arrays, x[:, arrays["reads"]]))
+    return np.stack(scores_by_member, axis=2)
 
 
 def first_weights(labels: int) -> np.ndarray:
-    """Trees and networks need more labels than a linear model to earn their place."""
+    """Return the members' weights before calibration, given the number of labels.
+
+    The order is linear, plain, trees, networks. The last two need more labels to be useful, so
+    their weights grow with that number.
+    """
     nonlinear = 0.7 * labels / (labels + 1500)
     return np.array([1 - 1.4 * nonlinear, *nonlinear * np.array([0.4, 0.55, 0.45])])
 
@@ -86,8 +101,8 @@ def first_weights(labels: int) -> np.ndarray:
 class AttributeClassifier(ClassifierMixin, BaseEstimator):
     """The default model, for any matrix with a row a customer. It needs no tuning.
 
-    `fit` sets `classes_`, and `held_out_`: probabilities from cross-validation, which are NaN for
-    the folds that a large set of labels had no need of.
+    `fit` sets `classes_` and `held_out_`. The latter holds (customer, class) probabilities from
+    cross-validation, which are NaN for the folds that were skipped because labels were plentiful.
     """
 
     def __init__(self, random_state: int | None = 0) -> None:
@@ -99,7 +114,11 @@ class AttributeClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def fit(self, x: Any, y: Any, blocks: Sequence[str] | None = None) -> Self:
-        """`blocks` names each column's kind. Columns of a kind should share a scale."""
+        """Fit the blend, and calibrate it by cross-validation.
+
+        `blocks` names each column's block. Columns of a block should share a scale. A name declared
+        in `feature_blocks.BLOCKS` is treated as declared there.
+        """
         x, y = validate_data(self, x, y, accept_sparse="csr", dtype=np.float32)
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)
@@ -107,24 +126,32 @@ class AttributeClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("A model needs two values, and the labels have one class.")
         rng = check_random_state(self.random_state)
         order, seed = rng.permutation(len(y)), rng.randint(2**31)
-        x, y, half = sparse.csr_array(x)[order], y[order], np.arange(len(y)) % (2 * FOLDS)
-        kinds = np.array(["all"] * x.shape[1] if blocks is None else blocks)
+        x, y, calibration_split = (
+            sparse.csr_array(x)[order],
+            y[order],
+            np.arange(len(y)) % (2 * FOLDS),
+        )
+        block_names = np.array(["all"] * x.shape[1] if blocks is None else blocks)
         with threadpool_limits(1):
             self.model_, scores = cross_validate(
                 y,
-                half,
-                lambda rows, labels: fit_blend(x[rows], labels, kinds, seed),
+                calibration_split,
+                lambda rows, labels: fit_blend(x[rows], labels, block_names, seed),
                 lambda model, rows: blend_scores(model, x[rows]),
             )
-        chances, self.calibration_ = cross_calibrate(scores, y, half, first_weights(len(y)))
-        self.held_out_ = chances[np.argsort(order)]
+        probabilities, self.calibration_ = cross_calibrate(
+            scores, y, calibration_split, first_weights(len(y))
+        )
+        self.held_out_ = probabilities[np.argsort(order)]
         return self
 
     def predict_proba(self, x: Any) -> np.ndarray:
+        """Return the calibrated (customer, class) probabilities."""
         check_is_fitted(self)
         x = validate_data(self, x, accept_sparse="csr", dtype=np.float32, reset=False)
         return calibrated(blend_scores(self.model_, sparse.csr_array(x)), self.calibration_)
 
     def predict(self, x: Any) -> np.ndarray:
+        """Return each customer's likeliest class."""
         best = self.predict_proba(x).argmax(axis=1)
         return self.classes_[best]

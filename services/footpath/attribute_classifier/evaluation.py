@@ -1,4 +1,8 @@
-"""How far to trust an attribute's model, from its held-out probabilities."""
+"""Measuring how far an attribute's model can be trusted, for the report.
+
+`values` names the attribute's classes, and y holds each labelled customer's position in it.
+`chances` holds (customer, class) probabilities from models that did not see that customer's label.
+"""
 
 from typing import Any
 
@@ -10,47 +14,58 @@ from footpath.attribute_classifier.sensors import precision_recall_f
 from footpath.shared.domain.labels import SMALLEST_GROUP
 
 _CONFIDENCE = 0.99
-_BINS = 10
-_TELLING_PLACES = 8
+_CALIBRATION_BINS = 10
+_MAX_TELLING_PLACES = 8
 
 
 def auc_with_error(truth: np.ndarray, chances: np.ndarray) -> tuple[float, float]:
-    """The mean one-against-the-rest AUC, and its standard error.
+    """Return the mean one-against-the-rest AUC, and its standard error.
 
-    DeLong's variance, doubled: in cross-validation two people each help to score the other, so
-    their luck counts twice.
+    `truth` is (customer, class), as booleans. The variance is DeLong's, doubled: in
+    cross-validation any two customers each help to train the model that scores the other, so their
+    noise counts twice.
     """
     aucs, influence = [], np.zeros(len(truth))
-    for yes, score in zip(truth.T, chances.T, strict=True):
-        if yes.any() and not yes.all():
+    for positive, score in zip(truth.T, chances.T, strict=True):
+        if positive.any() and not positive.all():
             rank = rankdata(score)
-            beats = (rank[yes] - rankdata(score[yes])) / (~yes).sum()
-            beaten = 1 - (rank[~yes] - rankdata(score[~yes])) / yes.sum()
-            aucs.append(beats.mean())
-            influence[yes] += (beats - aucs[-1]) / yes.sum()
-            influence[~yes] += (beaten - aucs[-1]) / (~yes).sum()
+            positive_placements = (rank[positive] - rankdata(score[positive])) / (~positive).sum()
+            negative_placements = (
+                1 - (rank[~positive] - rankdata(score[~positive])) / positive.sum()
+            )
+            aucs.append(positive_placements.mean())
+            influence[positive] += (positive_placements - aucs[-1]) / positive.sum()
+            influence[~positive] += (negative_placements - aucs[-1]) / (~positive).sum()
     if not aucs:
         return 0.5, 0.5
     return float(np.mean(aucs)), float(np.sqrt(2 * influence @ influence) / len(aucs))
 
 
 def evaluate(y: np.ndarray, chances: np.ndarray, values: list[str]) -> dict[str, Any]:
+    """Return the report's figures: AUC, accuracy, confusion matrix, calibration and coverage.
+
+    Rows of NaN, whose fold was not run, are left out. Each end of `auc_interval` is a one-sided 99%
+    bound. Coverage is the share of customers whose likeliest value passes a confidence threshold.
+    """
     scored = ~np.isnan(chances[:, 0])
     y, chances, onehot = y[scored], chances[scored], np.eye(len(values), dtype=bool)
     best, confidence = chances.argmax(axis=1), chances.max(axis=1)
-    truth, right = onehot[y], best == y
+    truth, correct = onehot[y], best == y
     auc, error = auc_with_error(truth, chances)
     margin = norm.ppf(_CONFIDENCE) * error
     by_value = precision_recall_f(truth, onehot[best]).T.round(4).tolist()
-    bins = np.minimum(chances * _BINS, _BINS - 1).astype(int).ravel()
-    count, said, seen = (
-        np.bincount(bins, w, _BINS) for w in (None, chances.ravel(), truth.ravel())
+    bins = np.minimum(chances * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int).ravel()
+    count, predicted, observed = (
+        np.bincount(bins, weights, _CALIBRATION_BINS)
+        for weights in (None, chances.ravel(), truth.ravel())
     )
-    named = {least: confidence > least for least in (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)}
+    confident = {
+        threshold: confidence > threshold for threshold in (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+    }
     return {
         "auc": round(auc, 4),
         "auc_interval": [round(max(auc - margin, 0), 4), round(min(auc + margin, 1), 4)],
-        "accuracy": round(right.mean(), 4),
+        "accuracy": round(correct.mean(), 4),
         "baseline_accuracy": round(truth.mean(axis=0).max(), 4),
         "held_out": len(y),
         "by_value": {
@@ -58,19 +73,23 @@ def evaluate(y: np.ndarray, chances: np.ndarray, values: list[str]) -> dict[str,
             for value, row in zip(values, by_value, strict=True)
         },
         "confusion": (truth.T.astype(int) @ onehot[best]).tolist(),
-        "calibration_error": round(abs(said - seen).sum() / count.sum(), 4),
+        "calibration_error": round(abs(predicted - observed).sum() / count.sum(), 4),
         "calibration": [
-            {"said": round(a / n, 4), "observed": round(b / n, 4), "count": int(n)}
-            for n, a, b in zip(count, said, seen, strict=True)
-            if n
+            {
+                "said": round(predicted_sum / size, 4),
+                "observed": round(observed_sum / size, 4),
+                "count": int(size),
+            }
+            for size, predicted_sum, observed_sum in zip(count, predicted, observed, strict=True)
+            if size
         ],
         "coverage": [
             {
-                "min_confidence": least,
+                "min_confidence": threshold,
                 "coverage": round(kept.mean(), 4),
-                "precision": round(right[kept].mean(), 4),
+                "precision": round(correct[kept].mean(), 4),
             }
-            for least, kept in named.items()
+            for threshold, kept in confident.items()
             if kept.any()
         ],
     }
@@ -79,20 +98,27 @@ def evaluate(y: np.ndarray, chances: np.ndarray, values: list[str]) -> dict[str,
 def telling_places(
     counts: sparse.csr_array, y: np.ndarray, values: list[str], names: list[str]
 ) -> list[dict[str, Any]]:
-    """The places whose labelled visitors depart most surely from the overall mix."""
+    """Return the places whose labelled visitors differ most significantly from the overall mix.
+
+    `counts` is the (customer, place) number of stays, and `names` names the places. A value is
+    listed if its count at a place is over three binomial standard deviations above that expected,
+    and if it reveals no group smaller than SMALLEST_GROUP.
+    """
     truth = np.eye(len(values))[y]
-    people, usual = counts.sign().T @ truth, truth.mean(axis=0)
-    total = people.sum(axis=1, keepdims=True)
-    surprise = (people - total * usual) / np.sqrt(np.maximum(total, 1) * usual * (1 - usual))
-    surprise[(people < SMALLEST_GROUP) | ((total > people) & (total - people < SMALLEST_GROUP))] = 0
-    order = np.argsort(-surprise.max(axis=1), kind="stable")[:_TELLING_PLACES]
+    customers, overall_share = counts.sign().T @ truth, truth.mean(axis=0)
+    total = customers.sum(axis=1, keepdims=True)
+    variance = np.maximum(total, 1) * overall_share * (1 - overall_share)
+    z_score = (customers - total * overall_share) / np.sqrt(variance)
+    others = total - customers
+    z_score[(customers < SMALLEST_GROUP) | ((others > 0) & (others < SMALLEST_GROUP))] = 0
+    order = np.argsort(-z_score.max(axis=1), kind="stable")[:_MAX_TELLING_PLACES]
     return [
         {
-            "place": names[p],
-            "value": values[k],
-            "share": round(people[p, k] / total[p, 0], 3),
-            "usual_share": round(usual[k], 3),
+            "place": names[place],
+            "value": values[value],
+            "share": round(customers[place, value] / total[place, 0], 3),
+            "usual_share": round(overall_share[value], 3),
         }
-        for p, k in zip(order, surprise.argmax(axis=1)[order], strict=True)
-        if surprise[p, k] > 3
+        for place, value in zip(order, z_score.argmax(axis=1)[order], strict=True)
+        if z_score[place, value] > 3
     ]

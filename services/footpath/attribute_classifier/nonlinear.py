@@ -1,6 +1,7 @@
-"""Boosted trees and small neural networks, for what a weighted sum misses.
+"""Boosted trees and small neural networks, which find the effects that a linear model misses.
 
-A model is a dict of plain arrays. Scores are (visitor, class) log-odds, and y counts from 0.
+x is (visitor, feature), of which only the most filled columns are used, and y holds each visitor's
+class, from 0. A model is a dict of plain arrays, so that it can be stored without pickle.
 """
 
 import numpy as np
@@ -11,25 +12,27 @@ from sklearn.neural_network import MLPClassifier
 from footpath.attribute_classifier.columns import most_filled
 from footpath.attribute_classifier.linear import Model
 
-_COLUMNS = 600
-_BINS = 24
-_NETWORKS, _UNITS, _EPOCHS = 3, 160, 4
-# Visitors times trees, over all classes.
-_TREE_WORK = 4_000_000
+_MAX_COLUMNS = 600
+_HISTOGRAM_BINS = 24
+_NETWORKS, _HIDDEN_UNITS, _EPOCHS = 3, 160, 4
+# The boosting rounds are chosen so that visitors times trees, over all classes, is about this.
+_TREE_BUDGET = 4_000_000
 
 
-def _both_classes(margins: np.ndarray) -> np.ndarray:
+def _scores_by_class(margins: np.ndarray) -> np.ndarray:
+    """Return (visitor, class) scores. A binary model's one margin is split between two classes."""
     margins = margins.reshape(len(margins), -1)
     return np.c_[-margins, margins] / 2 if margins.shape[1] == 1 else margins
 
 
 def fit_trees(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
-    columns, classes = most_filled(x, _COLUMNS), int(y.max()) + 1
-    many = {"objective": "multi:softprob", "num_class": classes}
-    rounds = int(np.clip(_TREE_WORK / len(y) / (classes if classes > 2 else 1), 30, 170))
+    """Fit XGBoost trees, and return the "columns" used and the serialised "trees"."""
+    columns, classes = most_filled(x, _MAX_COLUMNS), int(y.max()) + 1
+    multiclass = {"objective": "multi:softprob", "num_class": classes}
+    rounds = int(np.clip(_TREE_BUDGET / len(y) / (classes if classes > 2 else 1), 30, 170))
     rounds = min(rounds, 1200 // classes, 40 + len(y) // 10)
     options = {
-        **(many if classes > 2 else {"objective": "binary:logistic"}),
+        **(multiclass if classes > 2 else {"objective": "binary:logistic"}),
         "eta": 8 / rounds,
         "max_depth": 5,
         "min_child_weight": 1,
@@ -37,25 +40,32 @@ def fit_trees(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
         "gamma": 1,
         "subsample": 0.7,
         "colsample_bytree": min(max(0.15, 8 / len(columns)), 1),
-        "max_bin": _BINS,
+        "max_bin": _HISTOGRAM_BINS,
         "seed": seed,
         # Folds run side by side, and one thread gives the same sums on every machine.
         "nthread": 1,
     }
-    rows = xgboost.QuantileDMatrix(sparse.csr_matrix(x[:, columns]), y, max_bin=_BINS, nthread=1)
+    rows = xgboost.QuantileDMatrix(
+        sparse.csr_matrix(x[:, columns]), y, max_bin=_HISTOGRAM_BINS, nthread=1
+    )
     stored = xgboost.train(options, rows, rounds).save_raw("ubj")
     return {"columns": columns, "trees": np.frombuffer(stored, np.uint8)}
 
 
 def tree_scores(model: Model, x: sparse.csr_array) -> np.ndarray:
+    """Return the trees' (visitor, class) log-odds."""
     booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(model["trees"].tobytes()))
     rows = sparse.csr_matrix(x[:, model["columns"]])
-    return _both_classes(booster.inplace_predict(rows, predict_type="margin"))
+    return _scores_by_class(booster.inplace_predict(rows, predict_type="margin"))
 
 
 def fit_networks(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
-    """Several briefly trained networks, stored side by side as one."""
-    columns = most_filled(x, _COLUMNS)
+    """Train several networks briefly, and return their average as one wide network.
+
+    "inner" is (column, hidden unit) and "outer" is (hidden unit, output). The scaling of the inputs
+    is folded into "inner" and its bias, so that scoring can keep x sparse.
+    """
+    columns = most_filled(x, _MAX_COLUMNS)
     dense = x[:, columns].toarray()
     centre, spread = dense.mean(axis=0), dense.std(axis=0) + 0.3
     dense -= centre
@@ -63,7 +73,9 @@ def fit_networks(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
     networks, batch = [], int(np.clip(len(y) // 22, min(len(y), 16), 500))
     for number in range(_NETWORKS):
         rng = np.random.RandomState([seed, number])
-        network = MLPClassifier((_UNITS,), alpha=0.001 * batch, batch_size=batch, random_state=rng)
+        network = MLPClassifier(
+            (_HIDDEN_UNITS,), alpha=0.001 * batch, batch_size=batch, random_state=rng
+        )
         for _ in range(_EPOCHS):
             network.partial_fit(dense, y, classes=np.unique(y))
         networks.append(network)
@@ -79,5 +91,6 @@ def fit_networks(x: sparse.csr_array, y: np.ndarray, seed: int) -> Model:
 
 
 def network_scores(model: Model, x: sparse.csr_array) -> np.ndarray:
+    """Return the networks' (visitor, class) log-odds."""
     hidden = np.maximum(x[:, model["columns"]] @ model["inner"] + model["inner_bias"], 0)
-    return _both_classes(hidden.astype(float) @ model["outer"] + model["outer_bias"])
+    return _scores_by_class(hidden.astype(float) @ model["outer"] + model["outer_bias"])

@@ -1,7 +1,11 @@
-"""People as documents and sensors as their words. Counts are (person, sensor).
+"""Weighting counts by sensor, ranking sensors, and finding how few of them are enough.
 
-Matsuo, Okazaki, Nakamura, Nishimura, Hasida and Nakashima, "User Modeling based on Location
-History", IPSJ Journal 47, 2006.
+As in text retrieval, a visitor is treated as a document and sensors as its words. `counts` is
+(visitor, sensor): how often each saw each. `truth` is (visitor, value), and is True where the
+visitor has that value of the attribute. F is the harmonic mean of precision and recall.
+
+The source is Matsuo, Okazaki, Nakamura, Nishimura, Hasida and Nakashima, "User Modeling based on
+Location History", IPSJ Journal 47, 2006.
 """
 
 from collections.abc import Callable
@@ -14,30 +18,32 @@ from footpath.attribute_classifier.columns import most_filled
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.settings import SensorRanking, Weighting
 
-# From counts and (person, value) truth, held-out answers of the same shape as the truth.
-Answerer = Callable[[sparse.csr_array, np.ndarray], np.ndarray]
-_KEPT = 0.95
-_QUICK_COLUMNS = 300
+# A predictor takes counts and truth, and returns held-out predictions shaped like the truth.
+Predictor = Callable[[sparse.csr_array, np.ndarray], np.ndarray]
+_ENOUGH_SHARE_OF_F = 0.95
+_MAX_RIDGE_COLUMNS = 300
 
 
 def as_counts(counts: Any) -> sparse.csr_array:
+    """Check dense or sparse counts, and return a sparse copy with no stored zeros."""
     matrix = sparse.csr_array(
         counts if sparse.issparse(counts) else np.asarray(counts), dtype=float, copy=True
     )
     if matrix.ndim != 2 or not np.isfinite(matrix.data).all() or (matrix.data < 0).any():
-        raise InputError("Counts must be a (person, sensor) table of finite numbers from 0.")
+        raise InputError("Counts must be a (visitor, sensor) table of finite numbers from 0.")
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return matrix
 
 
 def inverse_frequency(counts: sparse.csr_array) -> np.ndarray:
-    """log(people / people seen at the sensor), and 0 for a sensor that saw nobody."""
+    """Return each sensor's IDF: log(visitors / visitors it saw), or 0 if it saw nobody."""
     seen = np.bincount(counts.indices, minlength=counts.shape[1])
     return np.log(max(counts.shape[0], 1) / np.maximum(seen, 1)) * (seen > 0)
 
 
-def _check(option: str, given: str, choices: Any) -> None:
+def _check_choice(option: str, given: str, choices: Any) -> None:
+    """Raise InputError unless `given` is one of the values of the Literal type `choices`."""
     if given not in get_args(choices):
         raise InputError(f"{option} must be one of {', '.join(get_args(choices))}, not {given!r}.")
 
@@ -45,8 +51,13 @@ def _check(option: str, given: str, choices: Any) -> None:
 def weigh(
     counts: Any, weighting: Weighting = "tfidf-norm", idf: np.ndarray | None = None
 ) -> sparse.csr_array:
-    """freq, binary, idf or tfidf. With -norm, each is divided by the person's sum."""
-    _check("weighting", weighting, Weighting)
+    """Return the counts under one of the paper's eight weightings.
+
+    "freq" is the count, "binary" is 1 for any count, and "tfidf" and "idf" are those two times the
+    sensor's inverse document frequency. With "-norm", each visitor's row is divided by its sum.
+    Pass the training data's `idf` when weighting new visitors.
+    """
+    _check_choice("weighting", weighting, Weighting)
     matrix, kind = as_counts(counts), weighting.removesuffix("-norm")
     if kind in ("binary", "idf"):
         matrix.data[:] = 1
@@ -58,8 +69,12 @@ def weigh(
 
 
 def sensor_scores(counts: Any, method: SensorRanking = "wfreq") -> np.ndarray:
-    """Each sensor's importance, summed over people."""
-    _check("method", method, SensorRanking)
+    """Return each sensor's importance: its weighted counts, summed over visitors.
+
+    "user-freq" counts each visitor once. "wfreq" multiplies a visitor's counts by log(sensors /
+    sensors that saw them). The other methods are the weightings of `weigh`.
+    """
+    _check_choice("method", method, SensorRanking)
     if method != "wfreq":
         weighting: Any = method.replace("user-freq", "binary")
         return weigh(counts, weighting).sum(axis=0)
@@ -68,23 +83,30 @@ def sensor_scores(counts: Any, method: SensorRanking = "wfreq") -> np.ndarray:
 
 
 def rank_sensors(counts: Any, method: SensorRanking = "wfreq") -> np.ndarray:
-    """The sensors' positions, the most important first.
+    """Return the sensors' positions, the most important first.
 
-    method: wfreq; or freq, user-freq or tfidf, each also with -norm.
+    `method` is "wfreq", or one of "freq", "user-freq" and "tfidf", with or without "-norm".
     """
     return np.argsort(-sensor_scores(counts, method), kind="stable")
 
 
-def precision_recall_f(truth: np.ndarray, answers: np.ndarray) -> np.ndarray:
-    """(3, value), from two (person, value) tables of booleans."""
-    hits, said, real = (table.sum(axis=0) for table in (truth & answers, answers, truth))
-    return np.stack([hits, hits, 2 * hits]) / np.maximum([said, real, said + real], 1)
+def precision_recall_f(truth: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """Return (3, value): precision, recall and F, from two (visitor, value) boolean tables."""
+    true_positives, predicted, actual = (
+        table.sum(axis=0) for table in (truth & predictions, predictions, truth)
+    )
+    return np.stack([true_positives, true_positives, 2 * true_positives]) / np.maximum(
+        [predicted, actual, predicted + actual], 1
+    )
 
 
 def quick_answers(counts: sparse.csr_array, truth: np.ndarray) -> np.ndarray:
-    """Exact leave-one-out ridge regression, saying yes as often as each value occurs."""
-    x = counts[:, most_filled(counts, _QUICK_COLUMNS)].log1p().toarray()
-    # With an intercept, people whom no sensor saw would be ranked against their own label.
+    """Return (visitor, value) boolean predictions by exact leave-one-out ridge regression.
+
+    Each value is predicted for as many visitors as truly have it: those with the highest scores.
+    """
+    x = counts[:, most_filled(counts, _MAX_RIDGE_COLUMNS)].log1p().toarray()
+    # With an intercept, visitors whom no sensor saw would be ranked against their own label.
     shares = truth.mean(axis=0)
     solved = linalg.solve(x.T @ x + 20 * np.eye(x.shape[1]), x.T, assume_a="pos")
     leverage = np.einsum("ij,ji->i", x, solved)[:, None]
@@ -97,12 +119,15 @@ def sensor_curve(
     counts: Any,
     y: Any,
     method: SensorRanking = "wfreq",
-    answer: Answerer = quick_answers,
+    answer: Predictor = quick_answers,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """The mean F over values against the number of `sensors` switched on.
+    """Return the mean F over the values of y as more and more sensors are used.
 
-    `best_first` follows `order`, and `random` a shuffle. `enough` sensors keep 95% of the score.
+    `answer` makes the held-out predictions. In the result, "order" is the sensors' ranking and
+    "sensors" lists the numbers of them tried. "best_first" has F for each number when they are
+    taken in that order, and "random" when they are shuffled. "enough" is the least number from
+    which F stays at 95% or more of its value with all sensors.
     """
     matrix, truth = as_counts(counts), np.equal.outer(np.asarray(y), np.unique(y))
     order, total = rank_sensors(matrix, method), matrix.shape[1]
@@ -111,15 +136,17 @@ def sensor_curve(
     )
 
     def curve(sensors: np.ndarray) -> list[float]:
-        answers = (answer(matrix[:, np.sort(sensors[:size])], truth) for size in sizes)
-        return [round(float(precision_recall_f(truth, found)[2].mean()), 4) for found in answers]
+        predictions = (answer(matrix[:, np.sort(sensors[:size])], truth) for size in sizes)
+        return [
+            round(float(precision_recall_f(truth, found)[2].mean()), 4) for found in predictions
+        ]
 
     best_first = curve(order)
-    short = np.flatnonzero(np.array(best_first) < _KEPT * best_first[-1])
+    too_low = np.flatnonzero(np.array(best_first) < _ENOUGH_SHARE_OF_F * best_first[-1])
     return {
         "order": order.tolist(),
         "sensors": sizes.tolist(),
         "best_first": best_first,
         "random": curve(np.random.default_rng(seed).permutation(total)),
-        "enough": int(sizes[short[-1] + 1 if len(short) else 0]),
+        "enough": int(sizes[too_low[-1] + 1 if len(too_low) else 0]),
     }

@@ -1,4 +1,11 @@
-"""The published classifier of Matsuo and others: an RBF SVM for each value against the rest."""
+"""The published classifier: an SVM with an RBF kernel for each value against the rest.
+
+`counts` is (visitor, sensor), and `weighting` says how they are scaled, such as by TF-IDF. y holds
+each visitor's value of the attribute, and `truth` is the same as (visitor, value) booleans.
+
+The source is Matsuo, Okazaki, Nakamura, Nishimura, Hasida and Nakashima, "User Modeling based on
+Location History", IPSJ Journal 47, 2006.
+"""
 
 from typing import Any, Self
 
@@ -20,32 +27,37 @@ from footpath.attribute_classifier.sensors import (
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.settings import Weighting
 
-MAX_PEOPLE = 5000
-_EXACT_PEOPLE, _FOLDS = 200, 10
+MAX_VISITORS = 5000
+_MAX_LEAVE_ONE_OUT, _FOLDS = 200, 10
 
 
 def fit_svm(counts: sparse.csr_array, truth: np.ndarray, weighting: Weighting) -> Model:
-    """`truth` is (person, value). The kernel's width is scikit-learn's "scale"."""
-    counts, truth = counts[:MAX_PEOPLE], truth[:MAX_PEOPLE]
+    """Fit the SVMs to the first 5,000 visitors, and return them as a dict of arrays.
+
+    "vectors" is (support vector, sensor) and "weights" is (support vector, value). The kernel's
+    "gamma" follows scikit-learn's "scale" rule.
+    """
+    counts, truth = counts[:MAX_VISITORS], truth[:MAX_VISITORS]
     idf = inverse_frequency(counts)
     x = weigh(counts, weighting, idf).toarray().astype(np.float32)
     gamma = 1 / (x.shape[1] * float(x.var()) or 1)
     kernel = rbf_kernel(x, gamma=gamma).astype(float)
     weights, intercepts = np.zeros(truth.shape), np.where(truth.all(axis=0), 1.0, -1.0)
     for k in np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0)):
-        machine = SVC(kernel="precomputed").fit(kernel, truth[:, k])
-        weights[machine.support_, k], intercepts[k] = machine.dual_coef_[0], machine.intercept_[0]
-    used = weights.any(axis=1) | (np.arange(len(x)) == 0)
+        svc = SVC(kernel="precomputed").fit(kernel, truth[:, k])
+        weights[svc.support_, k], intercepts[k] = svc.dual_coef_[0], svc.intercept_[0]
+    is_support = weights.any(axis=1) | (np.arange(len(x)) == 0)
     return {
         "idf": idf,
         "gamma": np.array(gamma),
-        "vectors": x[used],
-        "weights": weights[used],
+        "vectors": x[is_support],
+        "weights": weights[is_support],
         "intercepts": intercepts,
     }
 
 
 def svm_scores(model: Model, counts: sparse.csr_array, weighting: Weighting) -> np.ndarray:
+    """Return the (visitor, value) margins. A positive one predicts the value."""
     x, gamma = weigh(counts, weighting, model["idf"]), float(model["gamma"])
     kernels = (
         rbf_kernel(x[rows].toarray(), model["vectors"], gamma)
@@ -57,20 +69,30 @@ def svm_scores(model: Model, counts: sparse.csr_array, weighting: Weighting) -> 
 def svm_answers(
     counts: sparse.csr_array, truth: np.ndarray, weighting: Weighting = "tfidf-norm"
 ) -> np.ndarray:
-    """Held-out answers: leave-one-out for up to 200 people, and ten folds for more."""
-    fold = np.arange(len(truth)) % (len(truth) if len(truth) <= _EXACT_PEOPLE else _FOLDS)
-    answers = np.zeros_like(truth)
-    for out in (fold == k for k in range(fold.max() + 1)):
-        answers[out] = (
-            svm_scores(fit_svm(counts[~out], truth[~out], weighting), counts[out], weighting) > 0
+    """Return held-out (visitor, value) boolean predictions.
+
+    They come from leave-one-out for up to 200 visitors, and from ten folds for more.
+    """
+    fold = np.arange(len(truth)) % (len(truth) if len(truth) <= _MAX_LEAVE_ONE_OUT else _FOLDS)
+    predictions = np.zeros_like(truth)
+    for held_out in (fold == k for k in range(fold.max() + 1)):
+        predictions[held_out] = (
+            svm_scores(
+                fit_svm(counts[~held_out], truth[~held_out], weighting), counts[held_out], weighting
+            )
+            > 0
         )
-    return answers
+    return predictions
 
 
 def leave_one_out(
     counts: Any, y: Any, weighting: Weighting = "tfidf-norm"
 ) -> dict[Any, dict[str, float]]:
-    """For each value: precision, recall and f, beside `baseline_f` of always answering yes."""
+    """Return each value's held-out "precision", "recall" and "f" (their harmonic mean).
+
+    "baseline_f" is the F of predicting that value for everyone. With over 200 visitors, ten folds
+    stand in for leave-one-out.
+    """
     values = np.unique(y)
     truth = np.equal.outer(np.asarray(y), values)
     found = precision_recall_f(truth, svm_answers(as_counts(counts), truth, weighting))
@@ -79,32 +101,34 @@ def leave_one_out(
     )
     names = ("precision", "recall", "f", "baseline_f")
     return {
-        v: dict(zip(names, row, strict=True))
-        for v, row in zip(values.tolist(), figures, strict=True)
+        value: dict(zip(names, row, strict=True))
+        for value, row in zip(values.tolist(), figures, strict=True)
     }
 
 
 class SensorSVM(ClassifierMixin, BaseEstimator):
-    """Takes (person, sensor) counts, and learns from the first 5,000 people."""
+    """The published classifier as a scikit-learn estimator of (visitor, sensor) counts."""
 
     def __init__(self, weighting: Weighting = "tfidf-norm") -> None:
         self.weighting = weighting
 
     def fit(self, counts: Any, y: Any) -> Self:
+        """Learn from the first 5,000 visitors, since the kernel matrix grows with the square."""
         matrix, self.classes_ = as_counts(counts), np.unique(y)
         if matrix.shape[0] != len(y) or len(self.classes_) < 2:
-            raise InputError("Fitting needs a label for each person, and at least two values.")
+            raise InputError("Fitting needs a label for each visitor, and at least two values.")
         self.n_features_in_ = matrix.shape[1]
         self.model_ = fit_svm(matrix, np.equal.outer(np.asarray(y), self.classes_), self.weighting)
         return self
 
     def decision_function(self, counts: Any) -> np.ndarray:
-        """(person, value) or, with two values, the second's margin alone."""
+        """Return (visitor, value) margins or, with two values, the second value's alone."""
         check_is_fitted(self)
         scores = svm_scores(self.model_, as_counts(counts), self.weighting)
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict(self, counts: Any) -> np.ndarray:
+        """Return the value with the largest margin for each visitor."""
         scores = self.decision_function(counts)
         return self.classes_[
             scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
