@@ -1,4 +1,4 @@
-"""A simulated mall whose truth is known."""
+"""This package simulates a mall whose true stays, patterns and attributes are known."""
 
 from footpath.simulator.simulation import Simulation, simulate
 

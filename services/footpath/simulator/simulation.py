@@ -1,4 +1,4 @@
-"""A whole simulation: the files that a mall would have, and the truth behind them."""
+"""Running a whole simulation, which gives the files that a mall would have and the truth."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -10,7 +10,15 @@ import polars as pl
 
 from footpath.shared.errors import InputError
 from footpath.simulator import behaviour, radio
-from footpath.simulator.mall import AGES, CLOSES, GENDERS, MAX_HABITS, OPENS, Mall, build_mall
+from footpath.simulator.mall import (
+    AGES,
+    CLOSING_HOUR,
+    GENDERS,
+    MAX_PATTERNS,
+    OPENING_HOUR,
+    Mall,
+    build_mall,
+)
 
 _OTHERS_PROBE_SECONDS = 180
 _SECOND_DEVICE_SHARE = 0.05
@@ -18,12 +26,17 @@ _SECOND_DEVICE_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Simulation:
+    """A simulated mall and its visitors. The input files are derived from these fields."""
+
     mall: Mall
+    # Each visitor's gender and age, as gender * len(AGES) + age.
     groups: np.ndarray
-    # True stays, with times in Unix seconds. `radio` is a position in `devices`.
+    # The true stays: person, visit, habit (the visit's pattern), store, start and end in Unix
+    # seconds, walk (the seconds to the next stay) and radio (a position in `devices`).
     stays: pl.DataFrame
     # A row a device: device, person, enrolled, labelled.
     devices: pl.DataFrame
+    # The start of the first day, in Unix seconds.
     first_midnight: int
     days: int
     probe_seconds: float
@@ -31,7 +44,7 @@ class Simulation:
 
     @cached_property
     def sightings(self) -> pl.DataFrame:
-        """The sensor log, in order of time: device, sensor, time, rssi."""
+        """Return the sensor log in order of time: device, sensor, time (Unix seconds), rssi."""
         rng, stores = np.random.default_rng([self.seed, 2]), len(self.mall.stores)
         others, ids = radio.other_radios(stores, self.days, len(self.groups) // 2, rng)
         others = others.with_columns(
@@ -49,6 +62,7 @@ class Simulation:
 
     @property
     def places(self) -> pl.DataFrame:
+        """Return the places file, with a row a store: sensor, place, category."""
         mall = self.mall
         return pl.DataFrame(
             {"sensor": mall.sensors, "place": mall.stores, "category": mall.categories}
@@ -56,7 +70,7 @@ class Simulation:
 
     @cached_property
     def truth(self) -> pl.DataFrame:
-        """A row a person: customer_id, gender, age."""
+        """Return the true attributes, with a row a visitor: customer_id, gender, age."""
         return pl.DataFrame(
             {
                 "customer_id": [f"C{self.seed}-{n:06d}" for n in range(len(self.groups))],
@@ -67,23 +81,27 @@ class Simulation:
 
     @property
     def people(self) -> pl.DataFrame:
-        """The customer list: device, customer_id, and what each has stated."""
+        """Return the customer list: device, customer_id, and gender and age where stated."""
         rows = self.devices.filter("enrolled")
         rows = rows.hstack(self.truth[rows["person"]])
         stated = [pl.when("labelled").then(name).alias(name) for name in ("gender", "age")]
         return rows.select("device", "customer_id", *stated)
 
     def best_probabilities(self) -> dict[str, np.ndarray]:
-        """For each attribute, (person, value): the best that the truth allows."""
+        """Return each attribute's (visitor, value) probabilities under the true model.
+
+        No model that sees only sightings can expect to score better.
+        """
         joint = behaviour.posterior(self.mall, self.stays, len(self.groups))
         joint = joint.reshape(-1, len(GENDERS), len(AGES))
         return {"gender": joint.sum(axis=2), "age": joint.sum(axis=1)}
 
     def write(self, folder: Path) -> None:
+        """Write sightings.csv, places.csv, people.csv, truth.csv and venue.toml to `folder`."""
         folder.mkdir(parents=True, exist_ok=True)
         for name in ("sightings", "places", "people", "truth"):
             getattr(self, name).write_csv(folder / f"{name}.csv")
-        hours = f"{OPENS}:00-{CLOSES}:00"
+        hours = f"{OPENING_HOUR}:00-{CLOSING_HOUR}:00"
         (folder / "venue.toml").write_text(f'timezone = "UTC"\nopening_hours = "{hours}"\n')
 
 
@@ -101,22 +119,23 @@ def simulate(
     first_day: dt.date = dt.date(2026, 3, 2),
     mall: Mall | None = None,
 ) -> Simulation:
-    """Simulate `visitors` people who each come `visits` times on average in `days` days.
+    """Simulate `visitors` visitors who each come `visits` times on average in `days` days.
 
-    `enrolled` is the share on the customer list, and `labelled` the share of those who stated
-    their gender and age. Pass another simulation's `mall` to fill it with new people.
+    `habits` is the number of planted patterns, and a device probes about every `probe_seconds`.
+    `enrolled` is the share of visitors on the customer list, and `labelled` the share of those who
+    stated their gender and age. Pass another simulation's `mall` to fill it with new visitors.
     """
-    if not 1 <= habits <= MAX_HABITS or stores < 2 or visitors < 1 or visits < 1:
-        raise InputError(f"Simulate 1 to {MAX_HABITS} habits, 2 or more stores, and some visits.")
+    if not 1 <= habits <= MAX_PATTERNS or stores < 2 or visitors < 1 or visits < 1:
+        raise InputError(f"Simulate 1 to {MAX_PATTERNS} habits, 2 or more stores, and some visits.")
     mall = mall or build_mall(stores, habits, np.random.default_rng([seed, 0]))
     rng = np.random.default_rng([seed, 1])
     groups = rng.choice(len(behaviour.GROUP_SHARES), visitors, p=behaviour.GROUP_SHARES)
     stays = behaviour.plan_stays(mall, groups, days, visits, rng)
 
-    # Some people carry a second device on every other visit.
-    twice = np.flatnonzero(rng.random(visitors) < _SECOND_DEVICE_SHARE)
-    owner, second = np.r_[np.arange(visitors), twice], np.arange(visitors)
-    second[twice] = visitors + np.arange(len(twice))
+    # Some visitors carry a second device on every other visit.
+    with_two_devices = np.flatnonzero(rng.random(visitors) < _SECOND_DEVICE_SHARE)
+    owner, second_device = np.r_[np.arange(visitors), with_two_devices], np.arange(visitors)
+    second_device[with_two_devices] = visitors + np.arange(len(with_two_devices))
     person = stays["person"].to_numpy()
     devices = {
         "device": radio.addresses(len(owner), rng),
@@ -127,7 +146,7 @@ def simulate(
     midnight = int(dt.datetime.combine(first_day, dt.time(), dt.UTC).timestamp())
     stays = stays.with_columns(
         pl.col("start", "end") + midnight,
-        radio=np.where(stays["visit"].to_numpy() % 2, second[person], person),
+        radio=np.where(stays["visit"].to_numpy() % 2, second_device[person], person),
     )
     return Simulation(
         mall, groups, stays, pl.DataFrame(devices), midnight, days, probe_seconds, seed
