@@ -37,13 +37,13 @@ def people(count, seed=0):
         ("tfidf", COUNTS * IDF),
     ],
 )
-def test_the_eight_weightings(name, expected):
+def test_the_eight_weightings_follow_their_formulas(name, expected):
     assert np.allclose(weigh(COUNTS, name).toarray(), expected)
     normalised = expected / np.maximum(expected.sum(axis=1, keepdims=True), 1e-9)
     assert np.allclose(weigh(COUNTS, f"{name}-norm").toarray(), normalised)
 
 
-def test_sensor_rankings():
+def test_sensors_are_scored_by_formula_and_ranked_best_first():
     half = np.log(3 / 2)
     assert np.allclose(sensor_scores(COUNTS), [4 * half, 2 * half, 2 * half + 3 * np.log(3)])
     assert sensor_scores(COUNTS, "user-freq-norm").tolist() == [0.5, 0.5, 2]

@@ -1,9 +1,11 @@
+import tracemalloc
 from itertools import combinations
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rapidfuzz.process import cdist
 from sklearn.base import clone
 
 from footpath.path_gender import (
@@ -98,9 +100,29 @@ def test_more_clusters_than_distinct_paths_are_lowered():
     assert np.bincount(model.labels_).tolist() == [6, 4]
 
 
-def test_many_distinct_paths_need_no_matrix_of_all_pairs():
+def test_many_distinct_paths_need_no_matrix_of_all_pairs(monkeypatch):
+    # RapidFuzz allocates where tracemalloc cannot see, so its matrices are checked separately.
+    matrix_sizes = []
+
+    def checked_cdist(rows, columns, **options):
+        matrix_sizes.append(len(rows) * len(columns))
+        assert matrix_sizes[-1] < 20e6
+        return cdist(rows, columns, **options)
+
+    # Compiling the kernel takes memory too, so that is done first.
+    FuzzyCMedoids(1).fit(["A", "B"])
+    monkeypatch.setattr("footpath.path_gender.distances.cdist", checked_cdist)
     steps = np.random.default_rng(0).integers(65, 85, (200_000, 7), np.uint8)
-    model = FuzzyCMedoids(4, random_state=0).fit([row.tobytes().decode() for row in steps])
+    many = [row.tobytes().decode() for row in steps]
+    tracemalloc.start()
+    try:
+        model = FuzzyCMedoids(4, random_state=0).fit(many)
+        peak_bytes = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    # All pairs would take 80 GB.
+    assert peak_bytes < 150e6
+    assert matrix_sizes
     assert len(set(model.medoids_)) == 4
 
 
@@ -117,7 +139,9 @@ def test_each_classifier_learns_the_order_of_stops(model):
     assert np.allclose(fitted.predict_proba(visits[:6], [0, 0, 1, 1, 2, 2]).sum(axis=1), [1, 1, 1])
 
 
-@pytest.mark.parametrize("model", [FuzzyCMedoids(0), FuzzyCMedoids(2, m=1)])
-def test_a_wrong_option_is_named(model):
-    with pytest.raises(InputError, match=r"(n_clusters|m) must be"):
+@pytest.mark.parametrize(
+    ("model", "option"), [(FuzzyCMedoids(0), "n_clusters"), (FuzzyCMedoids(2, m=1), "m")]
+)
+def test_a_wrong_option_is_named(model, option):
+    with pytest.raises(InputError, match=f"^{option} must be"):
         model.fit(["AB", "BC"])

@@ -60,7 +60,8 @@ def test_a_seed_repeats_exactly_on_any_number_of_threads(monkeypatch):
     for threads in ("1", "3"):
         monkeypatch.setenv("FOOTPATH_THREADS", threads)
         found.append(factorize(x, 5, seed=4))
-    assert np.array_equal(found[0].visitors, found[1].visitors)
+    for factor in ("visitors", "places", "times"):
+        assert np.array_equal(getattr(found[0], factor), getattr(found[1], factor))
 
 
 @given(st.integers(0, 1000))
@@ -167,7 +168,10 @@ def test_awkward_tensors_give_finite_factors(x, rank, method):
 @pytest.mark.parametrize("scale", [1e-300, 1e300])
 def test_the_default_does_not_depend_on_the_unit(scale):
     x = random_tensor(3)
-    assert np.allclose(factorize(coo_array(x * scale), 2).places, factorize(coo_array(x), 2).places)
+    scaled, plain = factorize(coo_array(x * scale), 2), factorize(coo_array(x), 2)
+    assert np.allclose(scaled.places, plain.places)
+    assert np.allclose(scaled.times, plain.times)
+    assert np.allclose(scaled.visitors / scale, plain.visitors)
 
 
 @pytest.mark.parametrize("value", [-1, np.nan, np.inf])
