@@ -18,12 +18,13 @@ from tests.support.venues import analyse, load, log_of, outcome
 TRICKY_WORKER = """
 import os, time
 from footpath.cli.main import main
-from footpath.sessionizer import tasks
-real = tasks.find_sessions
-def tricky(sightings, people, spec):
-    os._exit(9) if spec.settings.seed == 666 else time.sleep(3 * (spec.settings.seed == 3))
-    return real(sightings, people, spec)
-tasks.find_sessions = tricky
+from footpath.sessionizer import analysis_tasks
+real = analysis_tasks.prepare_visitors
+def tricky(*arguments):
+    seed = arguments[-1].seed
+    os._exit(9) if seed == 666 else time.sleep(3 * (seed == 3))
+    return real(*arguments)
+analysis_tasks.prepare_visitors = tricky
 main(["worker", "sessionizer"])
 """
 
@@ -114,7 +115,7 @@ def test_sigterm_lets_a_running_task_finish_under_its_lease(tricky):
     if worker.popen.poll() is not None:
         worker.start()
     job = start(tricky, "slow", 3)
-    own = tasks.select().filter_by(job_id=job.id, service="sessionizer")
+    own = tasks.select().filter_by(job_id=job.id, name="sessionizer.gather")
     wait_until(lambda: tricky.database.first(own.filter_by(status="running")))
     worker.send(signal.SIGTERM)
     assert worker.popen.wait(60) == 0

@@ -1,6 +1,7 @@
 """What the first release stored opens whole, and a job runs on it."""
 
 import json
+import re
 import subprocess
 import tarfile
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from footpath.client import ApiError, Client
 from tests.released.make import FEED_SECRET, device, people_file
 from tests.support.deployment import ROOT, Deployment
 from tests.support.servers import shared_settings, wait_until
-from tests.support.venues import T0, analyse, fetch, follow, table
+from tests.support.venues import T0, analyse, fetch, follow, settle, table
 
 
 def unpack(kind, folder):
@@ -86,11 +87,24 @@ def test_everything_that_the_release_answered_is_answered_again(upgraded):
     assert [facts.pop("set_aside") for facts in report["attributes"].values()] == [[], ["platinum"]]
     report["format"] = 2
     assert b"platinum" not in fetch(venue, "/results/report.json")
+    report["notes"] = [note for note in report["notes"] if "platinum" not in note]
 
-    for path, then in answers.items():
-        content = fetch(venue, path).decode()
-        now = content if isinstance(then, str) else with_same_keys(json.loads(content), then)
-        assert now == then, path
+    def check(paths):
+        for path in paths:
+            content, then = fetch(venue, path).decode(), answers[path]
+            if path.endswith(("stays.csv", "visits.csv")):
+                # Those with no id come in another order.
+                content, then = sorted(content.splitlines()), sorted(then.splitlines())
+            elif not isinstance(then, str):
+                content = with_same_keys(json.loads(content), then)
+            assert content == then, path
+
+    # Predictions are served before any worker has found the stays again.
+    check(path for path in answers if not re.search("stays|visits|exports|uplift", path))
+    assert not venue.call("GET")["up_to_date"]
+    deployment.start_workers(["ingest", "sessionizer"])
+    wait_until(lambda: venue.client.http.get(f"{venue.path}/results/stays.csv").is_success)
+    check(answers)
     now, then = fetch(venue, "/audiences/women/members.csv"), expected["members"].encode()
     assert pl.read_csv(now)["customer_id"].equals(pl.read_csv(then)["customer_id"])
 
@@ -108,7 +122,10 @@ def test_a_pattern_that_names_a_sensitive_place_is_withheld_and_made_again(upgra
     deployment, _ = upgraded
     venue = deployment.client().venue("birch")
     assert venue.call("GET")["withheld"] == ["findings", "predictions"]
+    cursor, _ = follow(larch := deployment.client().venue("larch"), {})
     deployment.start_workers()
+    settle(larch)
+    assert follow(larch, {}, cursor)[1] == [], "the old models score the new table as before"
     wait_until(lambda: not venue.call("GET")["withheld"])
     assert venue.customer("C-001").pattern == "Catering (Cafe), 10-11h"
 

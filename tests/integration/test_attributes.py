@@ -62,13 +62,23 @@ def test_several_devices_and_visits_do_not_leak_a_label(venue):
     assert facts["auc"] < 0.6
 
 
+@pytest.fixture(scope="module")
+def by_default(server, mall):
+    venue = server.client().venue("default-method")
+    load(venue, mall).configure({"attributes": ["gender"]})
+    analyse(venue)
+    return table(venue, "predictions")["p_gender_male"]
+
+
 @pytest.mark.parametrize("method", ["svm", "paths", "medoids", "crisp", "fuzzy-knn"])
-def test_each_published_method_can_be_chosen(venue, mall, method):
+def test_each_published_method_can_be_chosen(venue, mall, method, by_default):
     load(venue, mall).configure({"model": {"method": method}, "attributes": ["gender"]})
     facts = analyse(venue)["attributes"]["gender"]
     assert facts["method"] == method
     assert ("leave_one_out" in facts) == (method == "svm")
-    assert table(venue, "predictions")["p_gender_male"].n_unique() > 2
+    chosen = table(venue, "predictions")["p_gender_male"]
+    assert chosen.n_unique() > 2
+    assert not chosen.equals(by_default)
 
 
 def test_compare_scores_every_method_and_publishes_nothing(server, mall, tmp_path):

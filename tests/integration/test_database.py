@@ -1,3 +1,4 @@
+import importlib
 import sqlite3
 import time
 
@@ -23,6 +24,7 @@ def execute(url, sql):
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path):
+    importlib.import_module("footpath.gateway.app")
     with open_database(Settings(data_dir=tmp_path)).snapshot() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, metadata) == []

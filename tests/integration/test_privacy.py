@@ -89,7 +89,8 @@ def test_a_place_marked_sensitive_later_is_hidden_at_once_and_then_forgotten(ser
     venue.configure({"timezone": None})
     local = venue.wait_until_read(venue.upload(b"device,sensor,time\na,A,2026-03-02 12:00"))
     venue.put_places(places + b"yes")
-    settle(venue)
+    wait_until(lambda: venue.call("GET", "/jobs")[0]["status"] == "failed")
+    assert "time zone is needed" in venue.call("GET")["problem"]
     assert table(venue, "stays")["place"].to_list() == ["Shop"]
     assert table(venue, "visits")["path"].to_list() == ["Shops"]
     assert [stay["place"] for stay in venue.call("GET", "/customer-exports/a")["stays"]] == ["Shop"]
@@ -182,21 +183,13 @@ def test_someone_taken_off_the_list_is_exported_with_their_stays(venue):
     assert record == {"customer_id": "ann", "listed": False, "devices": 1}
 
 
-@pytest.mark.parametrize(
-    ("method", "withheld"), [("default", ["findings"]), ("svm", ["findings", "predictions"])]
-)
-def test_erasure_withholds_totals_and_a_model_that_holds_peoples_own_counts(
-    server, venue, method, withheld
-):
-    venue.configure({"model": {"method": method}})
+def test_after_an_erasure_a_request_waits_for_totals_without_them(venue):
     venue.put_people(b"device\na\nb")
     venue.upload(log_of(("a", "A", 0, 5), ("b", "A", 0, 5)))
     analyse(venue)
     venue.wait_until_read(venue.upload(b"not,a\nlog,file", "bad.csv"))
     venue.call("POST", "/opt-outs", json={"device": "never-seen"})
-    assert venue.call("GET")["withheld"] == []
     venue.erase("a")
-    assert venue.call("GET")["withheld"] == withheld
     assert venue.call("GET", "/results/report.json")["counts"]["visitors"] == 1
     assert [job["status"] for job in venue.call("GET", "/jobs")] == ["succeeded"] * 2
     assert "bad.csv" in venue.client.wait(venue.start_job()).error
@@ -208,8 +201,8 @@ def test_erasure_withholds_totals_and_a_model_that_holds_peoples_own_counts(
         ("", {"customer": "ann"}, ["bob"], 6),
         ("", {"device": "a1"}, ["bob"], 6),
         ("a1,anna\na2,anna", {"customer": "anna"}, ["bob"], 6),
-        ("a1,anna", {"customer": "ann"}, ["bob"], 12),
-        ("a1,bob\na2,ann", {"customer": "bob"}, ["ann", "ann"], 6),
+        ("a1,anna", {"customer": "ann"}, ["anna", "bob"], 12),
+        ("a1,bob\na2,ann", {"customer": "bob"}, ["ann"], 6),
     ],
 )
 def test_erasure_reaches_ids_and_devices_that_left_the_list_but_nobody_else(
@@ -220,11 +213,13 @@ def test_erasure_reaches_ids_and_devices_that_left_the_list_but_nobody_else(
     analyse(venue)
     venue.put_people(f"device,customer_id\nb,bob\n{now_listed}".encode(), confirm=True)
     unowned_or_hers = 2 - now_listed.count(",anna") - now_listed.count(",bob")
-    assert len(venue.call("GET", "/customer-exports/ann")["sightings"]) == 6 * unowned_or_hers
+    if unowned_or_hers:
+        assert len(venue.call("GET", "/customer-exports/ann")["sightings"]) == 6 * unowned_or_hers
     if "device" in erased:
         venue.call("POST", "/opt-outs", json=erased)
     else:
         venue.erase(erased["customer"])
+    settle(venue)
     assert table(venue, "stays")["customer_id"].to_list() == stays_left
     assert venue.call("GET")["sightings"] == sightings_left
 

@@ -19,8 +19,8 @@ from footpath.attribute_classifier.features import (
     fit_space,
     stays_by_place,
 )
+from footpath.shared.domain.clock import MINUTE_US
 from footpath.shared.domain.places import Place, Places
-from footpath.shared.domain.stays import MINUTE_US
 
 ZONE = "Asia/Tokyo"
 MONDAY = dt.datetime(2026, 3, 2, tzinfo=ZoneInfo(ZONE))

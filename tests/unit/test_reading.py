@@ -110,6 +110,19 @@ def test_damaged_and_cut_off_files_are_read_or_refused(way, data):
         assert stored.height + summary.rows_unreadable == summary.rows_read
 
 
+@settings(max_examples=150)
+@given(st.sampled_from(["csv", "jsonl"]), st.integers(1, 18), st.data())
+def test_good_rows_survive_damage_to_another(kind, damaged_row, data):
+    log = pl.select(device=pl.format("d{}", pl.int_range(20)), sensor=pl.lit("A"), time=1772445600)
+    lines = (log.write_csv() if kind == "csv" else log.write_ndjson()).encode().split(b"\n")
+    line = bytearray(lines[position := damaged_row + (kind == "csv")])
+    for _ in range(data.draw(st.integers(1, 3))):
+        line[data.draw(st.integers(0, len(line) - 1))] = data.draw(st.integers(0, 255))
+    others = ingest(b"\n".join(lines[:position] + lines[position + 1 :]))[0]
+    lines[position] = bytes(line)
+    assert set(others.rows()) <= set(ingest(b"\n".join(lines))[0].rows())
+
+
 EXAMPLES = [
     "meraki-v2-wifi.json",
     "meraki-v2-ble.json",

@@ -39,17 +39,41 @@ def test_one_visitor_or_none_give_the_same_columns_as_many(mall):
 
 
 def test_the_latest_interval_to_start_wins_and_short_ones_go_first():
-    log = f"device,sensor,time,dwell\np,A,{T0},600\np,B,{T0 + 30},300\np,C,{T0 + 400},59"
-    assert minutes(sessions(log)[0]) == [("A", 0, 0.5), ("B", 0.5, 5.5), ("A", 5.5, 10)]
+    log = f"device,sensor,time,dwell\np,A,{T0},600\np,B,{T0 + 60},270\np,C,{T0 + 400},59"
+    assert minutes(sessions(log)[0]) == [("A", 0, 1), ("B", 1, 5.5), ("A", 5.5, 10)]
+
+
+def test_a_sliver_goes_to_the_stay_beside_it_so_the_visit_keeps_its_ends():
+    log = f"device,sensor,time,dwell\np,A,{T0},600\np,B,{T0 + 30},300\np,C,{T0 + 480},90"
+    assert minutes(sessions(log)[0]) == [("B", 0, 5.5), ("A", 5.5, 8), ("C", 8, 10)]
 
 
 def test_a_gate_stay_runs_to_the_next_gate():
     log = log_of(("p", "A", 0, 0), ("p", "B", 40, 40), ("p", "A", 200, 200))
-    assert minutes(sessions(log, sensor_kind="gate")[0]) == [
+    assert minutes(sessions(log, sensor_kind="gate")[0])[1] == ("B", 40, 200)
+    assert minutes(sessions(log, sensor_kind="gate", visit_gap_minutes=90)[0]) == [
         ("A", 0, 40),
         ("B", 40, 40),
         ("A", 200, 200),
     ]
+
+
+def test_a_refused_swipe_is_no_sighting():
+    rows = f"9,Lobby,{T0},true\n9,Lab,{T0 + 600},false\n9,Exit,{T0 + 2400},"
+    stays, _ = sessions(f"card_id,reader,time,granted\n{rows}", sensor_kind="gate")
+    assert minutes(stays) == [("Lobby", 0, 40), ("Exit", 40, 40)]
+
+
+def test_a_device_heard_round_the_clock_is_fixed_without_opening_hours():
+    night_shifts = [("nurse", "A", day * DAY + 780, day * DAY + 1080) for day in range(4)]
+    stays, counts = sessions(log_of(("printer", "B", 0, 5 * DAY), *night_shifts))
+    assert counts["devices_left_out"]["fixed_devices"] == 1
+    assert {place for place, *_ in stays} == {"A"}
+
+
+def test_a_random_address_with_a_session_is_a_visitor():
+    log = f"device,sensor,time,dwell\nda:00:00:00:00:01,A,{T0},600"
+    assert minutes(sessions(log)[0]) == [("A", 0, 10)]
 
 
 def test_an_unknown_signal_loses_to_any_known_one():
@@ -99,7 +123,7 @@ def test_fixed_devices_staff_and_random_addresses_are_left_out_unless_enrolled(e
     stays, counts = sessions(
         log, people, "sensor,place,category\nA,A,A", timezone="UTC", opening_hours="9:00-22:00"
     )
-    left = [0, 0, 0] if enrolled else [1, 1, 20]
+    left = [0, 0, 0, 0] if enrolled else [0, 1, 1, 20]
     assert list(counts["devices_left_out"].values()) == left
     assert counts["left_out"]["unknown_sensors"] == 11
     assert counts["left_out"]["outside_opening_hours"] == 2 * 11 * 60

@@ -100,7 +100,7 @@ def precision_recall_f(truth: np.ndarray, predictions: np.ndarray) -> np.ndarray
     )
 
 
-def quick_answers(counts: sparse.csr_array, truth: np.ndarray) -> np.ndarray:
+def quick_predictions(counts: sparse.csr_array, truth: np.ndarray) -> np.ndarray:
     """Return (visitor, value) boolean predictions by exact leave-one-out ridge regression.
 
     Each value is predicted for as many visitors as truly have it: those with the highest scores.
@@ -119,7 +119,7 @@ def sensor_curve(
     counts: Any,
     y: Any,
     method: SensorRanking = "wfreq",
-    answer: Predictor = quick_answers,
+    answer: Predictor = quick_predictions,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Return the mean F over the values of y as more and more sensors are used.

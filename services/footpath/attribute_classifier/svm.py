@@ -66,7 +66,7 @@ def svm_scores(model: Model, counts: sparse.csr_array, weighting: Weighting) -> 
     return np.vstack([kernel @ model["weights"] for kernel in kernels]) + model["intercepts"]
 
 
-def svm_answers(
+def svm_predictions(
     counts: sparse.csr_array, truth: np.ndarray, weighting: Weighting = "tfidf-norm"
 ) -> np.ndarray:
     """Return held-out (visitor, value) boolean predictions.
@@ -95,7 +95,7 @@ def leave_one_out(
     """
     values = np.unique(y)
     truth = np.equal.outer(np.asarray(y), values)
-    found = precision_recall_f(truth, svm_answers(as_counts(counts), truth, weighting))
+    found = precision_recall_f(truth, svm_predictions(as_counts(counts), truth, weighting))
     figures = (
         np.vstack([found, precision_recall_f(truth, np.ones_like(truth))[2]]).T.round(4).tolist()
     )

@@ -14,8 +14,8 @@ from footpath.attribute_classifier.calibration import class_shares, cross_calibr
 from footpath.attribute_classifier.evaluation import evaluate, telling_places
 from footpath.attribute_classifier.features import Space, Visitors, fit_space, stays_by_place
 from footpath.attribute_classifier.linear import Model
-from footpath.attribute_classifier.sensors import quick_answers, sensor_curve
-from footpath.attribute_classifier.svm import fit_svm, leave_one_out, svm_answers, svm_scores
+from footpath.attribute_classifier.sensors import quick_predictions, sensor_curve
+from footpath.attribute_classifier.svm import fit_svm, leave_one_out, svm_predictions, svm_scores
 from footpath.shared.domain.labels import Labels, cross_validate, labels_of
 from footpath.shared.domain.stays import attribute_id, attribute_names
 from footpath.shared.schemas.report import AttributeReport, MethodScores
@@ -151,9 +151,9 @@ def _explain(labels: Labels, evidence: Evidence, spec: AnalysisSpec) -> dict[str
     }
     some = slice(_SVM_CURVE_PEOPLE if options.method == "svm" else _CURVE_PEOPLE)
     counts, y = counts[some], np.array(labels.values)[labels.y[some]]
-    answer: Any = quick_answers
+    answer: Any = quick_predictions
     if options.method == "svm":
-        answer = partial(svm_answers, weighting=options.weighting)
+        answer = partial(svm_predictions, weighting=options.weighting)
         found["leave_one_out"] = leave_one_out(counts, y, options.weighting)
     curve = sensor_curve(counts, y, options.sensor_ranking, answer, spec.settings.seed)
     best = [spec.places.items[place] for place in curve.pop("order")[: curve["enough"]]]
