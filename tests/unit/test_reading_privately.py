@@ -115,7 +115,7 @@ def test_slices_hold_every_line_once_and_cut_no_quoted_cell(records):
 def places_with(heading, cell="yes"):
     rows = f'sensor,place,category,"{heading}"\nA,Shop,Shops,\nB,Clinic,Care,\nB,Clinic,Care,{cell}'
     places, notes = read_places(rows.encode())
-    return places.sensitive_sensors, notes
+    return [s for place in places.items if place.sensitive for s in place.sensors], notes
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,8 @@ def test_no_sequence_of_places_scores_higher_than_the_kernels(probes):
         chosen,
     )
     sequence = list(dict(zip(time, chosen.tolist(), strict=True)).values())
-    every_sequence = product(range(PLACES), repeat=len(probes))
+    # A sequence starts at a place that heard the first probe.
+    every_sequence = product(probes[0], *[range(PLACES)] * (len(probes) - 1))
     assert score_of(sequence, probes) == max(score_of(one, probes) for one in every_sequence)
 
 
