@@ -1,4 +1,4 @@
-"""Seeded rounds that each kill or freeze one part while uploads and jobs are under way.
+"""Seeded rounds that each kill or freeze one part during uploads, catch-ups, jobs or an upgrade.
 
 python -m tests.chaos [ROUNDS]
 """
@@ -11,10 +11,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from footpath.shared.errors import FootpathError
+import psycopg
+
+from footpath.shared.errors import FootpathError, UnavailableError
+from footpath.shared.storage.tables import tasks
 from footpath.shared.tasks.services import SERVICES
 from footpath.simulator import simulate
 from tests.support.deployment import Deployment
+from tests.support.released import on_shared_servers
 from tests.support.servers import Postgres, Redis, SeaweedFS, shared_settings, wait_until
 from tests.support.venues import csv, fetch, outcome
 
@@ -39,33 +43,37 @@ class Chaos:
     def __init__(self, deployment, **servers):
         self.deployment, self.servers = deployment, servers
         self.mall = simulate(150, stores=12, days=7, labelled=0.7)
-        self.files = [
-            csv(part)
-            for part in self.mall.sightings.iter_slices(self.mall.sightings.height // 2 + 1)
-        ]
+        self.files = list(
+            map(csv, self.mall.sightings.iter_slices(self.mall.sightings.height // 2 + 1))
+        )
         self.use(self.venue("warm-up"))
         began, calm = time.monotonic(), self.venue("calm")
         self.calm_tables = self.use(calm)
         self.seconds, self.calm = time.monotonic() - began, outcome(calm)
-        assert self.calm_tables[0] != self.calm_tables[1]
+        assert len(set(self.calm_tables)) == 3
 
     def venue(self, name):
         return self.deployment.client().venue(name)
 
     def use(self, venue):
-        """Upload, and analyse with two settings. Returns predictions.csv after each."""
+        """Upload and analyse, then catch up with more and analyse again.
+
+        Return predictions.csv after each of those three steps.
+        """
         insist(lambda: venue.configure({"timezone": "UTC", "attributes": ["gender"]}))
         insist(lambda: venue.put_places(csv(self.mall.places)))
         insist(lambda: venue.put_people(csv(self.mall.people)))
-        acknowledged = {insist(lambda file=file: venue.upload(file)).id for file in self.files}
-        # An upload whose answer was lost may have been stored too.
-        for upload in insist(lambda: venue.call("GET", "/uploads")):
-            if upload["id"] not in acknowledged:
-                insist(lambda upload=upload: venue.call("DELETE", f"/uploads/{upload['id']}"))
-        tables = []
-        for seed in (1, 2):
-            insist(lambda seed=seed: venue.configure({"seed": seed}))
-            job = insist(lambda seed=seed: venue.start_job(idempotency_key=str(seed)))
+        tables, acknowledged = [], set()
+        for number, file in enumerate(self.files):
+            acknowledged.add(insist(lambda file=file: venue.upload(file)).id)
+            # An upload whose reply was lost may have been stored too.
+            for upload in insist(lambda: venue.call("GET", "/uploads")):
+                if upload["id"] not in acknowledged and upload["status"] != "withdrawn":
+                    insist(lambda upload=upload: venue.call("DELETE", f"/uploads/{upload['id']}"))
+            if number:
+                wait_until(lambda: venue.call("GET")["up_to_date"], 180, [FootpathError])
+                tables.append(insist(lambda: fetch(venue, "/results/predictions.csv")))
+            job = insist(lambda number=number: venue.start_job(idempotency_key=str(number)))
             wait_until(lambda job=job: venue.client.job(job.id).finished_at, 180, [FootpathError])
             job = insist(lambda job=job: venue.client.job(job.id))
             assert job.status == "succeeded", job.error
@@ -120,6 +128,43 @@ class Chaos:
         return f"{fault} {target}"
 
 
+def upgrade_round(seed, redis, postgres, s3):
+    """Kill a gateway halfway through migrating the schema, then anything as the stays are found."""
+    rng = random.Random(seed)
+    with on_shared_servers(redis, postgres, s3) as (deployment, expected):
+        deployment.settings |= {"lease_seconds": 3, "shard_sightings": 300}
+        deployment.key, url = expected["keys"]["admin"], deployment.settings["database_url"]
+        with psycopg.connect(url) as blocker:
+            # The migration changes other tables first, and then waits for this one.
+            blocker.execute("LOCK TABLE parts")
+            gateway = deployment.start("gateway", "gateway", "--port", deployment.port)
+            waiting = "SELECT 1 FROM pg_locks WHERE relation = 'parts'::regclass AND NOT granted"
+            wait_until(lambda: blocker.execute(waiting).fetchone())
+            deployment.start_workers()
+            gateway.kill()
+        gateway.start()
+        venue = deployment.ready().client().venue("larch")
+        task = rng.choice(["ingest.rewrite", "sessionizer.survey", "sessionizer.find_stays"])
+        wait_until(
+            lambda: deployment.database.first(tasks.select().filter_by(name=task, status="done"))
+        )
+        victim = rng.choice(["gateway", task.partition(".")[0]])
+        deployment.processes[victim].kill()
+        deployment.processes[victim].start()
+
+        def is_up_to_date():
+            served = fetch(venue, "/results/predictions.csv").decode()
+            assert served == expected["answers"]["/results/predictions.csv"]
+            return venue.call("GET")["up_to_date"]
+
+        wait_until(is_up_to_date, 180, [UnavailableError])
+        stays = fetch(venue, "/results/stays.csv").decode()
+        assert sorted(stays.splitlines()) == sorted(
+            expected["answers"]["/results/stays.csv"].splitlines()
+        )
+    return f"kill the migration, and {victim} after {task}"
+
+
 def main(rounds):
     with (
         Redis() as redis,
@@ -138,6 +183,8 @@ def main(rounds):
             except BaseException:
                 print(*deployment.log.read_text().splitlines()[-30:], sep="\n")
                 raise
+        for seed in range(rounds // len(TARGETS) // 2 + 1):
+            print(f"upgrade {seed}: {upgrade_round(seed, redis, postgres, s3)}", flush=True)
     print(f"All {rounds} rounds ended with the results of a calm run.")
 
 

@@ -12,6 +12,7 @@ NAMES = [
     "paths",
     "accuracy",
     "stays",
+    "catching_up",
     "serving",
     "scale",
     "whole_job",

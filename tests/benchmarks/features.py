@@ -60,6 +60,7 @@ def loading(venue, folder):
         "places": lambda: venue.put_places(folder / "places.csv"),
         "people": lambda: venue.put_people(folder / "people.csv"),
         "upload": lambda: venue.wait_until_read(venue.upload(folder / "sightings.csv")),
+        "stays": lambda: settle(venue),
         "job": lambda: analyse(venue),
     }
 
@@ -99,7 +100,7 @@ def on_the_dashboard(venue, page, customer_id):
     }
 
 
-def changing(deployment, venue, mall):
+def changing(venue, mall):
     later = shoppers_only(mall).tail(1000).with_columns(pl.col("time") + 86_400)
     raddecs = [
         {
@@ -136,7 +137,7 @@ def measure_all(deployment, page, mall, folder):
         ("HTTP", lambda: loading(venue, folder), stack, 1),
         ("HTTP", lambda: reading(venue, ids), stack, 5),
         ("Dashboard", lambda: on_the_dashboard(venue, page, ids[0]), stack, 3),
-        ("HTTP", lambda: changing(deployment, venue, mall), stack, 1),
+        ("HTTP", lambda: changing(venue, mall), stack, 1),
     ):
         for name, function in features().items():
             # The collector would otherwise walk the benchmark's own inputs.

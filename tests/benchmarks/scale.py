@@ -6,7 +6,8 @@ import sys
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.shared.storage.tables import tasks
+from footpath.shared.storage.database import new_id
+from footpath.shared.storage.tables import jobs, tasks
 from footpath.simulator import simulate
 from tests.benchmarks.measure import target, timed, watching
 from tests.support.deployment import Deployment
@@ -40,9 +41,10 @@ def fill(venue, mall, count):
 
 def sharded_seconds(deployment, mall, name):
     """For each sharded task, from its first shard's start to its last one's end."""
-    venue = deployment.client().venue(name)
+    venue, first_id = deployment.client().venue(name), new_id()
     load(venue, mall).configure({"attributes": ["gender"]})
-    ids = [analyse(venue)["job"], venue.call("GET", "/uploads")[0]["id"]]
+    ids = sa.select(jobs.c.id).where(jobs.c.id > first_id)
+    analyse(venue)
     span = sa.func.max(tasks.c.finished_at) - sa.func.min(tasks.c.started_at)
     spans = sa.select(tasks.c.name, span).where(tasks.c.job_id.in_(ids)).group_by(tasks.c.name)
     found = dict(deployment.database.all(spans))

@@ -8,7 +8,6 @@ import httpx
 import numpy as np
 import polars as pl
 
-from footpath.shared.storage.tables import jobs
 from tests.benchmarks.measure import target, timed
 from tests.support.deployment import Deployment
 from tests.support.servers import Process, free_port, program, wait_until
@@ -52,12 +51,8 @@ def crowd(deployment, customers):
     analyse(venue)
     costs = []
     for day in range(1, 5):
-        venue.wait_until_read(venue.upload(sightings(rng, rng.integers(0, customers, 1000), day)))
-        settle(venue)
-        job = deployment.database.first(
-            jobs.select().filter_by(kind="refresh", status="succeeded").order_by(jobs.c.id.desc())
-        )
-        costs.append(job.finished_at - job.created_at)
+        file = sightings(rng, rng.integers(0, customers, 1000), day)
+        costs.append(timed(lambda file=file: (venue.upload(file), settle(venue)), 1)[0])
     return venue, min(costs)
 
 

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from footpath.client import Client
+from footpath.shared.storage.tables import tasks
 from footpath.shared.tasks.services import SERVICES
 from tests.support.deployment import ROOT, Deployment
 from tests.support.servers import free_port, program, shared_settings, wait_until
@@ -63,7 +64,11 @@ def test_shared_servers_and_many_shards_give_the_embedded_results(composed, venu
     other = Client(f"http://127.0.0.1:{composed.second_port}", composed.key).venue("mall")
     job = other.client.wait(other.start_job())
     assert job.status == "succeeded", job.error
-    assert job.stages[1].total > 4
+    for name, least in (("survey", 5), ("find_stays", 4), ("gather", 2)):
+        assert (
+            len(composed.database.all(tasks.select().filter_by(name=f"sessionizer.{name}")))
+            >= least
+        )
     analyse(load(venue, mall))
     assert outcome(remote) == outcome(venue)
     assert not list(composed.folder.rglob("objects"))
@@ -91,10 +96,10 @@ def test_fresh_scores_audiences_and_erasure_work_on_shared_servers(composed):
     venue.upload(log_of(("a", "A", 0, 5)))
     analyse(venue)
     venue.upload(log_of(("b", "A", 0, 5), ("a", "A", 6, 9)))
-    settle(composed)
+    settle(venue)
     assert [customer.visits for customer in venue.customers(["a", "b"]).items] == [1, 1]
     venue.erase("a")
-    settle(composed)
+    settle(venue)
     assert len(venue.call("GET", "/jobs")) == 2
     assert venue.save_audience("all", {"places": ["A"]}).size == 1
     assert venue.call("GET")["sightings"] == 6
@@ -106,14 +111,18 @@ def test_fresh_scores_audiences_and_erasure_work_on_shared_servers(composed):
 
 def test_a_large_job_does_not_starve_a_small_one(composed, mall):
     large, small = (composed.client().venue(name) for name in ("large", "tiny"))
-    load(large, mall).wait_until_read(large.upload(csv(mall.sightings) * 3))
     small.configure()
-    small.wait_until_read(small.upload(log_of(("a", "A", 0, 5))))
-    job = large.start_job()
-    wait_until(lambda: large.client.job(job.id).stages[1].done)
+    small.upload(log_of(("a", "A", 0, 5)))
+    settle(small)
+    load(large, mall).wait_until_read(large.upload(csv(mall.sightings) * 10))
+    wait_until(
+        lambda: composed.database.first(
+            tasks.select().filter_by(name="sessionizer.survey", status="pending")
+        )
+    )
     analyse(small)
-    assert large.client.job(job.id).stages[2].total == 0, "the large job is still finding stays"
-    large.client.cancel(job.id)
+    assert not large.call("GET")["up_to_date"], "the large venue's stays are still being found"
+    large.call("DELETE")
 
 
 def test_the_gateway_has_one_fixed_port(containers):
@@ -135,7 +144,7 @@ def test_a_backup_restores_to_the_same_results(composed, redis, postgres, s3):
     venue.configure({"consent": "everyone"})
     venue.upload(log_of(("a", "A", 0, 5)))
     analyse(venue)
-    settle(composed)
+    settle(venue)
     old = composed.settings
     new = shared_settings(redis, postgres, s3) | {"secret": composed.settings["secret"]}
     dump = subprocess.check_output([postgres.programs / "pg_dump", "-Fc", old["database_url"]])

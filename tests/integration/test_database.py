@@ -53,7 +53,7 @@ def test_another_programs_alembic_version_is_left_alone(postgres, their_revision
 
 def test_the_users_search_path_keeps_our_tables_from_another_programs(postgres):
     url = postgres.new_database()
-    execute(url, "CREATE SIGHTINGS mall; CREATE TABLE public.customers (name text)")
+    execute(url, "CREATE SCHEMA mall; CREATE TABLE public.customers (name text)")
     with pytest.raises(FootpathError, match="table 'customers' is in the way"):
         open_database(Settings(database_url=url))
     for _ in range(2):

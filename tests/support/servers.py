@@ -1,6 +1,7 @@
 """Real servers, each on a free loopback port with a folder of its own."""
 
 import os
+import random
 import shutil
 import signal
 import socket
@@ -17,10 +18,14 @@ import psycopg
 import pytest
 import redis
 
+# The system gives ports from 32768 up to outgoing connections, which could take one from a server.
+_PORTS = iter(random.sample(range(12_000, 32_000), 20_000))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def program(name, *folders):

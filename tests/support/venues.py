@@ -91,8 +91,9 @@ def follow(venue, copy, cursor=None, limit=1000):
             return cursor, items
 
 
-def settle(venue):
+def settle(venue, seconds=120):
     """Wait until the venue's stays and predictions reflect all that it has accepted."""
     wait_until(
-        lambda: venue.client.call("GET", venue.path, headers={"Prefer": "wait=10"})["up_to_date"]
+        lambda: venue.client.call("GET", venue.path, headers={"Prefer": "wait=10"})["up_to_date"],
+        seconds,
     )

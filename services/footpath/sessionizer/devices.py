@@ -59,8 +59,11 @@ def _fixed(days: pl.DataFrame, settings: VenueSettings) -> pl.Series:
     night = (pl.lit(time_us, pl.Int64) for time_us in (HOUR_US, 4 * HOUR_US - 1))
     is_closed_at_night = is_closed(next(night), next(night), settings)
     never_leaves = pl.col("heard_round_the_clock") | (pl.col("heard_at_night") & is_closed_at_night)
-    shares = days.with_columns(share=never_leaves).group_by("device").agg(pl.mean("share"))
-    return shares.filter(pl.col("share") > 0.5)["device"]
+    sightings = pl.col("kept") + pl.col("outside_opening_hours") + pl.col("unknown_sensors")
+    devices = days.with_columns(share=never_leaves, sightings=sightings).group_by("device")
+    # A single session of a day is more likely a visitor's that ran until its time limit.
+    is_fixed = (pl.col("share") > 0.5) & (pl.col("sightings") > 1)
+    return devices.agg(pl.mean("share"), pl.sum("sightings")).filter(is_fixed)["device"]
 
 
 def _staff(days: pl.DataFrame) -> pl.Series:

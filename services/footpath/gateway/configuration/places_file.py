@@ -26,9 +26,9 @@ _NAMES = {
     "sensor": f"{SENSOR_NAMES} mac",
     "place": "place place_name store store_name shop shop_name tenant room location name zone area",
     "category": "category place_category store_category type kind sector",
-    "outside": "outside is_outside outside_yes_no outdoor outdoors street",
-    "from": "from from_date date_from valid_from start_date since opened",
-    "until": "until until_date to to_date date_to valid_to valid_until end_date closed",
+    "outside": "outside is_outside outside_yes_no",
+    "from": "from from_date date_from valid_from",
+    "until": "until until_date to to_date date_to valid_to valid_until",
 }
 _REQUIRED = ("sensor", "place", "category")
 # A heading is that of the flag if it has one of these words, and otherwise only those of _FILLERS.
