@@ -34,7 +34,8 @@ SETTINGS = {
 def some_moment(chance):
     """Return a time that is often near a midnight or the change of the clocks."""
     hour = chance.choice([21.8, 22.7, 0.8, 3.8, 10.9, chance.uniform(0, 24)])
-    return FIRST_SECOND + round((chance.randrange(DAYS) * 24 + hour) * 3600)
+    day = chance.choice([*range(DAYS), -10, -11, -25])
+    return FIRST_SECOND + round((day * 24 + hour) * 3600)
 
 
 def some_sightings(chance):

@@ -8,6 +8,7 @@ import pytest
 from footpath.client import ApiError
 from footpath.gateway.stays import exports
 from footpath.gateway.upkeep.sweep import sweep
+from footpath.shared.storage.tables import jobs, tasks
 from tests.support.in_process import InProcess
 from tests.support.venues import T0, csv, fetch, follow, load, log_of, reference, table
 
@@ -255,3 +256,46 @@ def test_an_erased_persons_stays_go_at_once_and_what_they_shaped_is_withheld(
     assert table(venue, "stays")["customer_id"].to_list() == ["b"]
     assert venue.call("GET")["withheld"] == withheld
     assert places_of_stays(gateway, venue) == ["A"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("7,Shop,S,,2026-03-02\n7,Cafe,C,2026-03-02,", "Line 3 gives a sensor a second place"),
+        ("7,Shop,S,2026-03-02,2026-03-01", "Line 2 ends before it starts"),
+        ("7,Shop,S,spring,", "Line 2 has no date"),
+        ("7,Shop,S,01/03/2026,", "more than one order"),
+    ],
+)
+def test_dates_of_places_that_cannot_be_right_are_refused(venue, rows, cause):
+    with pytest.raises(ApiError, match=cause):
+        venue.put_places(f"sensor,place,category,from,until\n{rows}".encode())
+
+
+def test_a_catch_up_that_fails_or_lacks_a_worker_is_the_venues_problem(gateway, venue):
+    venue.upload(log_of(("a", "A", 0, 5)))
+    while not gateway.database.first(tasks.select().filter_by(name="sessionizer.survey")):
+        gateway.step()
+    assert venue.call("GET")["problem"] is None
+    gateway.database.write(jobs.update().values(created_at=time.time() - 60))
+    assert "No sessionizer worker" in venue.call("GET")["problem"]
+
+    failing = tasks.update().filter_by(name="sessionizer.survey")
+    gateway.database.write(failing.values(status="failed", error="Out of memory."))
+    gateway.settle()
+    assert venue.call("GET")["problem"] == "Out of memory."
+    venue.upload(log_of(("b", "A", DAY, DAY + 5)))
+    assert places_of_stays(gateway, venue) == ["A", "A"]
+
+
+def test_a_stay_of_weeks_is_one_stay_however_its_days_arrive(gateway, venue):
+    venue.configure({"stay_gap_minutes": 400})
+    venue.put_people(b"device\na")
+    minutes = range(0, 40 * DAY, 360)
+    missing = minutes[80]
+    for part in ([m for m in minutes if m != missing], [missing]):
+        upload = venue.upload(log_of(*[("a", "A", minute, minute) for minute in part]))
+        assert len(places_of_stays(gateway, venue)) == (1 if part == [missing] else 2)
+    assert table(venue, "stays")["dwell_seconds"].to_list() == [60 * minutes[-1]]
+    venue.call("DELETE", f"/uploads/{upload.id}")
+    assert places_of_stays(gateway, venue) == ["A", "A"]

@@ -9,7 +9,7 @@ from footpath.gateway.configuration.places_file import read_places
 from footpath.gateway.people.people_file import read_people_file
 from footpath.ingest import tasks
 from footpath.sessionizer.counts import count_shard
-from footpath.sessionizer.devices import DeviceLists, judge_devices
+from footpath.sessionizer.devices import DeviceLists, in_doubt, judge_devices
 from footpath.sessionizer.screening import screen
 from footpath.sessionizer.staleness import IS_ACTIVE
 from footpath.sessionizer.survey import survey_devices
@@ -76,7 +76,14 @@ def sessions(content, people=None, places=None, columns=None, **settings):
     days = range(stored["time_us"].min() // DAY_US - 1, stored["time_us"].max() // DAY_US + 2)
     screened = screen(stored.cast({"sensor": pl.Categorical}), list(days), inputs)
     lists = DeviceLists(listed.select("device", "visitor"), pl.Series([], dtype=pl.UInt64))
-    device_days = judge_devices(survey_devices(screened, inputs), lists, [], inputs.settings)
+    days = survey_devices(screened, inputs)
+    history = days.filter(
+        pl.col("device").is_in(in_doubt(days["device"], lists, inputs.settings).implode())
+    )
+    left_out_as = judge_devices(history, lists, [], inputs.settings)
+    device_days = days.with_columns(
+        visitor=lists.visitors_of(days["device"]), left_out_as=left_out_as
+    )
     found, _ = find_rows(screened, device_days.filter(IS_ACTIVE), inputs)
     names = dict(zip(places.ids, places.names, strict=True))
     rows = found.select("place_id", "start_us", "end_us").rows()

@@ -42,7 +42,9 @@ def row_of(runtime, job_id):
 
 def plan_of(*beginnings, on_failure=None):
     return Plan(
-        "test", [Stage(f"stage {n}", begin) for n, begin in enumerate(beginnings)], on_failure
+        "test",
+        [Stage(f"stage {n}", begin) for n, begin in enumerate(beginnings)],
+        on_failure=on_failure,
     )
 
 

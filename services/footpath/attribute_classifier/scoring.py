@@ -1,5 +1,6 @@
 """Applying the stored models to a shard's customers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from footpath.attribute_classifier.training import Evidence
 from footpath.shared.domain.stays import STATED, attribute_names
 from footpath.shared.schemas.tasks import AnalysisSpec
 from footpath.shared.tasks.samples import Sample
-from footpath.shared.threads import map_threads
+from footpath.shared.threads import map_threads, thread_count
 
-_ROWS_A_BLOCK = 10_000
+# Visitors are scored in blocks, which bound the memory and are shared among threads.
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 500, 10_000
 
 
 def probabilities(
@@ -31,8 +33,7 @@ def probabilities(
     wanted = blank & pl.col("has_stays")
     rows = people.select(pl.arg_where(wanted)).to_series().to_numpy()
 
-    def predict(first: int) -> None:
-        block = rows[first : first + _ROWS_A_BLOCK]
+    def predict(block: np.ndarray) -> None:
         visitors = Visitors.of(sample.take(block))
         x = features(visitors, spec.places, spec.settings.zone, space)
         evidence = Evidence(x, space, stays_by_place(visitors, spec.places))
@@ -45,5 +46,6 @@ def probabilities(
                 )
             chances[key][block] = calibrated(scores, model["calibration"])
 
-    map_threads(predict, range(0, len(rows), _ROWS_A_BLOCK))
+    size = np.clip(math.ceil(len(rows) / thread_count()), _SMALLEST_BLOCK, _LARGEST_BLOCK)
+    map_threads(predict, (rows[first : first + size] for first in range(0, len(rows), size)))
     return chances

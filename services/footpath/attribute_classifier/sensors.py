@@ -119,12 +119,12 @@ def sensor_curve(
     counts: Any,
     y: Any,
     method: SensorRanking = "wfreq",
-    answer: Predictor = quick_predictions,
+    predict: Predictor = quick_predictions,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Return the mean F over the values of y as more and more sensors are used.
 
-    `answer` makes the held-out predictions. In the result, "order" is the sensors' ranking and
+    `predict` makes the held-out predictions. In the result, "order" is the sensors' ranking and
     "sensors" lists the numbers of them tried. "best_first" has F for each number when they are
     taken in that order, and "random" when they are shuffled. "enough" is the least number from
     which F stays at 95% or more of its value with all sensors.
@@ -136,7 +136,7 @@ def sensor_curve(
     )
 
     def curve(sensors: np.ndarray) -> list[float]:
-        predictions = (answer(matrix[:, np.sort(sensors[:size])], truth) for size in sizes)
+        predictions = (predict(matrix[:, np.sort(sensors[:size])], truth) for size in sizes)
         return [
             round(float(precision_recall_f(truth, found)[2].mean()), 4) for found in predictions
         ]

@@ -151,11 +151,11 @@ def _explain(labels: Labels, evidence: Evidence, spec: AnalysisSpec) -> dict[str
     }
     some = slice(_SVM_CURVE_PEOPLE if options.method == "svm" else _CURVE_PEOPLE)
     counts, y = counts[some], np.array(labels.values)[labels.y[some]]
-    answer: Any = quick_predictions
+    predict: Any = quick_predictions
     if options.method == "svm":
-        answer = partial(svm_predictions, weighting=options.weighting)
+        predict = partial(svm_predictions, weighting=options.weighting)
         found["leave_one_out"] = leave_one_out(counts, y, options.weighting)
-    curve = sensor_curve(counts, y, options.sensor_ranking, answer, spec.settings.seed)
+    curve = sensor_curve(counts, y, options.sensor_ranking, predict, spec.settings.seed)
     best = [spec.places.items[place] for place in curve.pop("order")[: curve["enough"]]]
     sensors, total = (sum(len(p.sensors) for p in chosen) for chosen in (best, spec.places.items))
     curve["places"] = [place.name for place in best]

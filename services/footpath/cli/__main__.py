@@ -1,3 +1,5 @@
+"""Runs the command for `python -m footpath.cli`."""
+
 from footpath.cli.main import main
 
 main(prog_name="footpath")

@@ -72,7 +72,7 @@ def _settle() -> None:
 
 
 def _end_with_parent() -> None:
-    """The parent holds the other end of standard input, however it dies."""
+    """Exit when standard input closes, which it does however the parent dies."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 

@@ -83,7 +83,7 @@ def serving(host: str, port: int) -> Iterator[str]:
 
 @contextmanager
 def private_stack() -> Iterator[tuple[str, str]]:
-    """(URL, admin key) of a stack that shares only the broker, under its own names."""
+    """Yield the URL and an admin key of a new stack, which shares nothing but the broker."""
     with (
         tempfile.TemporaryDirectory(prefix="footpath-") as folder,
         listen("127.0.0.1", 0) as listener,
@@ -133,7 +133,7 @@ def _forget_queues(settings: Settings) -> None:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """A second Ctrl-C must not cut the clean-up short."""
+    """Ignore Ctrl-C in the block, so that a second one cannot cut the clean-up short."""
     before = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         yield

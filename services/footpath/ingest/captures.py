@@ -64,7 +64,7 @@ def pcapng_packets(file: IO[bytes]) -> Iterator[Packet]:
 
 
 def _interface(body: bytes, order: str) -> tuple[int, int, int]:
-    """(link type, ticks a second, seconds to add)"""
+    """Return an interface block's link type, its ticks a second, and the seconds to add."""
     (link,), ticks, offset, at = struct.unpack_from(f"{order}H", body), 10**6, 0, 8
     while at + 4 <= len(body):
         code, length = struct.unpack_from(f"{order}HH", body, at)
@@ -78,7 +78,7 @@ def _interface(body: bytes, order: str) -> tuple[int, int, int]:
 
 @lru_cache(256)
 def _radiotap_offsets(present: int, at: int) -> tuple[int, int]:
-    """Where the flags and the signal are, or 0. `at` is where the fields start."""
+    """Return where the flags and the signal are, or 0. `at` is where the fields start."""
     found = [0] * 6
     # TSFT, flags, rate, channel, FHSS and signal, as (size, alignment).
     for bit, (size, alignment) in enumerate(((8, 8), (1, 1), (1, 1), (4, 2), (2, 2), (1, 1))):
@@ -116,7 +116,7 @@ def _probes(packets: Iterator[Packet]) -> Iterator[tuple[int, str | None, int | 
 
 
 def read_capture(packets: Iterator[Packet]) -> Iterator[pl.DataFrame]:
-    """`line` is the packet's number."""
+    """Yield the probe requests as blocks of cells, in which `line` is the packet's number."""
     probes = _probes(packets)
     while flat := list(chain.from_iterable(islice(probes, _PACKETS_A_BLOCK))):
         cells = pl.DataFrame(

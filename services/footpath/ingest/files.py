@@ -46,7 +46,7 @@ def read_piece_cells(file: IO[bytes], piece: text_files.Piece, fields: Fields) -
 
 
 def _json_cells(file: IO[bytes], fields: Fields, block_bytes: int) -> Iterator[pl.DataFrame]:
-    """Each block of lines holds either vendors' payloads or a flat table."""
+    """Yield the cells of JSON Lines, which hold either vendors' payloads or a flat table."""
     for first_line, block in json_tables.json_lines(file, block_bytes):
         if _holds_payloads(block):
             yield _payloads(first_line, block)

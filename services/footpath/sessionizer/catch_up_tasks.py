@@ -11,9 +11,10 @@ from collections.abc import Sequence
 import polars as pl
 from celery import shared_task
 
-from footpath.sessionizer.devices import DeviceLists, judge_devices
+from footpath.sessionizer.comparison import Comparison, is_on
+from footpath.sessionizer.devices import DeviceLists
 from footpath.sessionizer.screening import screen
-from footpath.sessionizer.staleness import IS_ACTIVE, differing_rows, find_stale, relisted_devices
+from footpath.sessionizer.staleness import IS_ACTIVE
 from footpath.sessionizer.survey import survey_devices, survey_sensors
 from footpath.sessionizer.table_rows import find_rows
 from footpath.shared.domain.clock import DAY_US, written_range_us
@@ -86,38 +87,13 @@ def _device_lists(work: Work, inputs: TableInputs) -> DeviceLists:
 def compare(work: Work) -> CompareOutput:
     """Find the stale days of one shard of the visitors."""
     spec = CatchUpSpec(**work.job.spec)
-    shard = Shard(number=work.shard, of=spec.compare_tasks)
     lists = _device_lists(work, spec.inputs)
     is_relisted = spec.inputs.list_keys != spec.old.inputs.list_keys
     old_lists = _device_lists(work, spec.old.inputs) if is_relisted else lists
-
-    def read_table(wanted: pl.Expr) -> pl.DataFrame:
-        keys = spec.old.keys("device_days")
-        return work.store.read(keys, lambda rows: rows.filter(wanted), DEVICE_DAYS)
-
-    # The devices that are, or were, those of this shard's visitors.
-    owned = pl.concat([old_lists.owners, lists.owners]).filter(shard.has("visitor"))["device"]
-    may_be_ours = shard.has("device") | pl.col("device").is_in(owned.implode())
-    survey_keys = work.shard_keys("surveyed", spec.survey_tasks)
-    surveyed = work.store.read(survey_keys, lambda rows: rows.filter(may_be_ours), SURVEYED_DAYS)
-    was_surveyed = _is_on(spec.surveyed_days)
-    before = read_table(was_surveyed & may_be_ours)
-    touched = [differing_rows(before, surveyed, ["device", "day", "content"])["device"]]
-    if is_relisted:
-        touched.append(relisted_devices(old_lists, lists))
-    if rejudged_days := sorted(set(spec.stray_days) ^ set(spec.old.stray_days)):
-        touched.append(read_table(_is_on(rejudged_days))["device"])
-
-    devices = pl.concat(touched).unique()
-    visitors = pl.concat([old_lists.visitors_of(devices), lists.visitors_of(devices)]).unique()
-    visitors = visitors.to_frame("visitor").filter(shard.has("visitor"))["visitor"]
-    devices = pl.concat([visitors, old_lists.devices_of(visitors), lists.devices_of(visitors)])
-    of_theirs = pl.col("device").is_in(devices.implode())
-    old = read_table(of_theirs)
-    days = [old.filter(~was_surveyed).select(SURVEYED_DAYS.names()), surveyed.filter(of_theirs)]
-    new = judge_devices(pl.concat(days), lists, spec.stray_days, spec.inputs.settings)
-    is_theirs = pl.col("visitor").is_in(visitors.implode())
-    stale = find_stale(old.filter(is_theirs), new.filter(is_theirs), spec.inputs.settings)
+    table = work.store.scan(spec.old.keys("device_days"), DEVICE_DAYS)
+    surveyed = work.store.scan(work.shard_keys("surveyed", spec.survey_tasks), SURVEYED_DAYS)
+    shard = Shard(number=work.shard, of=spec.compare_tasks)
+    stale = Comparison(spec, shard, table, surveyed, old_lists, lists).find_stale()
 
     stale_key = new_key(work.job.venue_id, "stale", work.job.id)
     work.store.put_frame(stale_key, stale.days.sort("day"), _ROW_GROUP)
@@ -131,12 +107,6 @@ def compare(work: Work) -> CompareOutput:
         stale_key=stale_key,
         stale_rows=stale.days.height,
     )
-
-
-def _is_on(days: Sequence[int]) -> pl.Expr:
-    """Return whether a row's `day` is one of these. The range lets polars skip whole files."""
-    day = pl.col("day")
-    return day.is_between(min(days, default=0), max(days, default=0)) & day.is_in(days)
 
 
 @shared_task(base=LeasedTask, name="sessionizer.find_stays")
@@ -186,7 +156,7 @@ def merge(work: Work) -> MergeOutput:
         if keys := work.shard_keys(part, writers[part]):
             new = work.store.read(keys, lambda rows: rows.filter(is_ours)).select(schema.names())
         if part == "sensor_days":
-            rows = pl.concat([old.filter(~_is_on(spec.surveyed_days)), new])
+            rows = pl.concat([old.filter(~is_on(spec.surveyed_days)), new])
             rows = rows.group_by("day", "sensor").sum().sort("day", "sensor")
         else:
             rows = pl.concat([old.join(stale, ["visitor", "day"], "anti"), new])

@@ -12,6 +12,11 @@ from footpath.shared.schemas.settings import VenueSettings
 
 _STAFF_SHIFTS_A_WEEK = 3
 _PASSING_US = 30 * MINUTE_US
+JUDGED_COLUMNS = [
+    *("device", "day", "first_us", "last_us", "kept", "outside_opening_hours", "unknown_sensors"),
+    *("heard_at_night", "heard_round_the_clock", "heard_for_a_shift"),
+    *("has_random_probe", "has_session"),
+]
 
 
 @dataclass
@@ -34,24 +39,31 @@ class DeviceLists:
         return self.owners.filter(pl.col("visitor").is_in(visitors.implode()))["device"]
 
 
+def in_doubt(devices: pl.Series, lists: DeviceLists, settings: VenueSettings) -> pl.Series:
+    """Return the devices to judge. A listed one is a customer's, and gates log only people."""
+    if settings.sensor_kind == "gate":
+        return devices.clear()
+    return devices.filter(~devices.is_in(lists.owners["device"].implode()))
+
+
 def judge_devices(
-    days: pl.DataFrame, lists: DeviceLists, stray_days: Sequence[int], settings: VenueSettings
-) -> pl.DataFrame:
-    """Return DEVICE_DAYS from SURVEYED_DAYS, which must hold every day of each of its devices."""
+    history: pl.DataFrame, lists: DeviceLists, stray_days: Sequence[int], settings: VenueSettings
+) -> pl.Expr:
+    """Return an expression for a device-day's `left_out_as`.
+
+    `history` has the JUDGED_COLUMNS of every day of each device that is in doubt.
+    """
     is_stray, device = pl.col("day").is_in(stray_days), pl.col("device")
-    # A listed device is a customer's whatever it does, and gates log only people.
-    in_doubt = ~is_stray & ~device.is_in(lists.owners["device"].implode())
-    judged = days.filter(in_doubt & (settings.sensor_kind != "gate"))
+    history = history.filter(~is_stray)
     applies = {
         "stray_dates": is_stray,
         "ignored_devices": device.is_in(lists.ignored.implode()),
-        "fixed_devices": device.is_in(_fixed(judged, settings).implode()),
-        "staff": device.is_in(_staff(judged).implode()),
-        "random_addresses": device.is_in(_passing(judged, settings).implode()),
+        "fixed_devices": device.is_in(_fixed(history, settings).implode()),
+        "staff": device.is_in(_staff(history).implode()),
+        "random_addresses": device.is_in(_passing(history, settings).implode()),
     }
     reason = pl.coalesce(pl.when(applies[name]).then(pl.lit(name)) for name in DEVICE_REASONS)
-    days = days.with_columns(visitor=lists.visitors_of(days["device"]), left_out_as=reason)
-    return days.cast(DEVICE_DAYS)
+    return reason.cast(DEVICE_DAYS["left_out_as"])
 
 
 def _fixed(days: pl.DataFrame, settings: VenueSettings) -> pl.Series:

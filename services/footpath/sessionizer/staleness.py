@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from footpath.sessionizer import _day_kernels
-from footpath.sessionizer.devices import DeviceLists
 from footpath.sessionizer.stays import as_array
 from footpath.shared.domain.clock import MINUTE_US
 from footpath.shared.schemas.settings import VenueSettings
@@ -29,23 +28,13 @@ class Stale:
     device_days: pl.DataFrame
 
 
-def differing_rows(first: pl.DataFrame, second: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-    """Return these columns of the rows that only one of the frames has. Each has no row twice."""
-    both = pl.concat([first.select(columns), second.select(columns)])
-    return both.filter(both.is_unique()) if first.height and second.height else both
-
-
-def relisted_devices(old: DeviceLists, new: DeviceLists) -> pl.Series:
-    """Return the devices whose owner, or whose place on the ignore list, has changed."""
-    owners = differing_rows(old.owners, new.owners, ["device", "visitor"])
-    ignored = differing_rows(
-        old.ignored.to_frame("device"), new.ignored.to_frame("device"), ["device"]
-    )
-    return pl.concat([owners["device"], ignored["device"]])
+def linking_gap_us(settings: VenueSettings) -> int:
+    """Return the longest silence across which one sighting can affect another's stay or visit."""
+    return round(max(settings.stay_gap_minutes, settings.visit_gap_minutes) * MINUTE_US)
 
 
 def find_stale(old: pl.DataFrame, new: pl.DataFrame, settings: VenueSettings) -> Stale:
-    """Compare all the DEVICE_DAYS that some visitors have in the table with those they should."""
+    """Compare the DEVICE_DAYS that some visitors have in the table with those they should have."""
     both = pl.concat([old.with_columns(is_new=False), new.with_columns(is_new=True)])
     identity = both.select("visitor", "device", "day", "content", "left_out_as")
     both = both.with_columns(has_changed=identity.is_unique() if old.height else True)
@@ -61,7 +50,7 @@ def find_stale(old: pl.DataFrame, new: pl.DataFrame, settings: VenueSettings) ->
         as_array(both["first_us"], np.int64),
         as_array(runs["reach_us"], np.int64),
         as_array(runs["reach_day"], np.int64),
-        round(max(settings.stay_gap_minutes, settings.visit_gap_minutes) * MINUTE_US),
+        linking_gap_us(settings),
     )
     run = starts.cumsum() - 1
     is_stale = np.bincount(run, both["has_changed"].to_numpy())[run] > 0

@@ -29,7 +29,7 @@ class Settings(BaseSettings):
     requests_per_minute: int = Field(120_000, ge=1)
 
     def local(self, name: str) -> Path:
-        """A path in the data folder, which is made, for its owner only, on first use."""
+        """Return a path in the data folder, which is made for its owner only on first use."""
         folder = self.data_dir.expanduser().resolve()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder / name

@@ -7,5 +7,5 @@ ADD_TO_SETTINGS = (
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as "1 visit" and "2,000 visits"."""
+    """Return a number with its noun, such as "1 visit" or "2,000 visits"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -32,7 +32,7 @@ def _gather(state: JobState) -> Step:
     people = (venue.people or {}).get("customers", 0)
     spec = AnalysisSpec(
         settings=settings,
-        places=table.inputs.places.with_stays,
+        places=table.inputs.places.countable,
         table=table,
         shards=count_shards(
             runtime, table, people + min(table.rows("stays"), table.rows("device_days"))
@@ -86,5 +86,6 @@ ANALYSIS = Plan(
         Stage("report", _report, ["attribute-classifier"]),
         Stage("publish", publish),
     ],
+    keeps_spec=True,
     on_failure=_discard_results,
 )

@@ -39,7 +39,7 @@ def wait_for_turn(state: JobState) -> Step:
 
 
 def _earlier_jobs(job: Row) -> sa.Select:
-    """A venue's analyses run one at a time and in order, so that none overwrites a newer one."""
+    """Return a query for the analyses ahead of this one. In order, none overwrites a newer one."""
     is_ahead = (jobs.c.id < job.id) | (jobs.c.status == "running")
     return active_jobs(job.venue_id, "analysis").where(jobs.c.id != job.id, is_ahead)
 

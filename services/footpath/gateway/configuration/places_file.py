@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
+from footpath.gateway.web.table_files import Table, read_table, refuse_rows
 from footpath.shared.domain.identifiers import canonical
 from footpath.shared.domain.places import MAX_SENSORS, Place, Places
 from footpath.shared.errors import InputError, TooLargeError
@@ -18,7 +19,6 @@ from footpath.shared.reading.cells import (
 )
 from footpath.shared.reading.header import SENSOR_NAMES, Fields
 from footpath.shared.reading.times import read_dates
-from footpath.shared.reading.whole_table import Table, read_table, refuse_rows
 from footpath.shared.schemas.settings import DateOrder
 
 MAX_PLACES_BYTES = 16 << 20
@@ -83,6 +83,10 @@ def _with_dates(rows: pl.DataFrame, order: DateOrder | None) -> pl.DataFrame:
 def _refuse_contradictions(rows: pl.DataFrame) -> None:
     category = pl.col("category")
     refuse_rows(rows, category != category.first().over("place"), "gives a place a second category")
+    place = pl.col("place")
+    refuse_rows(
+        rows, place != place.first().over(canonical(place)), "spells a place in a second way"
+    )
     outside = pl.col("outside")
     refuse_rows(
         rows, outside != outside.first().over("place"), "puts a place both inside and outside"

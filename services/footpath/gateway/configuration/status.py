@@ -1,5 +1,7 @@
 """Describing a venue: what it holds, and whether all that it accepted has taken effect."""
 
+import time
+
 import sqlalchemy as sa
 
 from footpath.gateway.jobs.queue import active_jobs, last_ended_job
@@ -14,6 +16,9 @@ from footpath.shared.storage.database import Row
 from footpath.shared.storage.tables import jobs, tasks
 from footpath.shared.tasks.presence import absent_services
 from footpath.shared.tasks.work import ACTIVE
+
+# A worker may take this long to start, so a shorter wait for one is no problem.
+_START_UP_SECONDS = 20
 
 
 def describe_venues(runtime: Runtime, only: str | None) -> list[Venue]:
@@ -83,6 +88,7 @@ def _lack_of_workers(
         .where(
             jobs.c.venue_id == venue.id,
             jobs.c.status.in_(ACTIVE),
+            jobs.c.created_at < time.time() - _START_UP_SECONDS,
             tasks.c.status.in_(("pending", "queued")),
             tasks.c.service.in_(absent),
         )

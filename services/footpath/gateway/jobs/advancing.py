@@ -1,6 +1,7 @@
 """Moving one job on to its next stage, or failing it."""
 
 import logging
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -50,7 +51,9 @@ def _begin_next_stage(state: JobState, plan: Plan) -> None:
             break
     job, step = state.job, step or Step()
     has_ended = stage is plan.stages[-1] and not step.tasks
-    values = {"spec": step.spec.model_dump(mode="json")} if step.spec else {}
+    values: dict[str, Any] = {"spec": step.spec.model_dump(mode="json")} if step.spec else {}
+    if has_ended and not plan.keeps_spec:
+        values = {"spec": sa.null()}
     with state.runtime.database.transaction() as connection:
         venue = lock_venue(connection, job.venue_id)
         move = jobs.update().where(is_still_at(job.id, job.stage))

@@ -63,6 +63,8 @@ class Stage:
 class Plan:
     kind: str
     stages: Sequence[Stage]
+    # True if the job's spec is still read after the job has succeeded.
+    keeps_spec: bool = False
     # Returns what to do when the job fails with this cause.
     on_failure: Callable[[JobState, str], Step] | None = None
 

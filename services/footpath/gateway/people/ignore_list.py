@@ -5,9 +5,9 @@ import polars as pl
 from footpath.gateway.venues.confirmation import large_loss, require_confirmation
 from footpath.gateway.venues.pins import delete_unused
 from footpath.gateway.venues.records import changing_venue, note_input, update_venue
+from footpath.gateway.web.table_files import read_table, refuse_rows
 from footpath.shared.reading.cells import ROUNDED_CAUSE, ROUNDED_NUMBER, without_placeholders
 from footpath.shared.reading.header import DEVICE_NAMES, Fields
-from footpath.shared.reading.whole_table import read_table, refuse_rows
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import IgnoredDevicesReceipt
 from footpath.shared.storage.database import Row

@@ -7,6 +7,7 @@ from collections.abc import Collection
 import polars as pl
 
 from footpath.gateway.people.columns import reason_to_drop
+from footpath.gateway.web.table_files import Table, read_table, refuse_rows
 from footpath.shared.domain.pseudonyms import Pseudonyms
 from footpath.shared.domain.stays import DECLINED, STATED
 from footpath.shared.errors import InputError, TooLargeError
@@ -18,7 +19,6 @@ from footpath.shared.reading.cells import (
     without_placeholders,
 )
 from footpath.shared.reading.header import DEVICE_NAMES, Fields, MissingColumnError, looks_like_data
-from footpath.shared.reading.whole_table import Table, read_table, refuse_rows
 from footpath.shared.wording import counted
 
 MAX_PEOPLE_BYTES = 512 << 20

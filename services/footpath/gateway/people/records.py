@@ -18,11 +18,11 @@ from footpath.gateway.sightings.purges import erased_people
 from footpath.gateway.venues.confirmation import large_loss, require_confirmation
 from footpath.gateway.venues.pins import delete_unused
 from footpath.gateway.venues.records import changing_venue, note_input, settings_of, update_venue
+from footpath.gateway.web.table_files import refuse_rows
 from footpath.shared.domain.people import IS_LISTED, read_owners, read_people
 from footpath.shared.domain.pseudonyms import as_text
 from footpath.shared.domain.stays import STATED, attribute_names
 from footpath.shared.reading.cells import one_spelling
-from footpath.shared.reading.whole_table import refuse_rows
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import PeopleReceipt
 from footpath.shared.storage.database import Row
@@ -49,7 +49,7 @@ def former_links(runtime: Runtime, venue: Row) -> pl.DataFrame:
 
 
 def _still_needed(former: pl.DataFrame, listed: pl.DataFrame, venue: Row) -> pl.DataFrame:
-    """A former link ends once the stays table has given its device to a new owner."""
+    """Return the former links, less those whose device the stays table has given a new owner."""
     has_new_owner = pl.col("device").is_in(listed["device"].implode())
     return former.filter(~has_new_owner | (pl.col("since") > venue.stays_input)).select(_LINK)
 

@@ -18,7 +18,7 @@ def _read(_: JobState) -> Step:
 
 
 def _read_pieces(state: JobState) -> Step | None:
-    """A large text file is not read by the first task, but cut into pieces."""
+    """Have each piece read, if the first task cut up a large text file."""
     (output,) = state.outputs("ingest.read", IngestOutput)
     reading = [NewTask("ingest.read_piece", *piece) for piece in enumerate(output.pieces)]
     return Step(reading) if reading else None

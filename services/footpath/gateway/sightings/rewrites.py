@@ -66,9 +66,10 @@ def _groups_to_merge(small: Sequence[Row], venue: Row) -> list[list[Row]]:
     for part in small:
         # A catch-up tells by a part's number whether it is new, so new and old ones stay apart.
         alike[part.number > venue.stays_input, int(math.log(part.rows, _FAN_IN))].append(part)
-    groups = (
-        own[: min(_MOST_AT_ONCE, _SMALL_ROWS // _FAN_IN**size)] for (_, size), own in alike.items()
-    )
+    groups = []
+    for (_, size), own in alike.items():
+        most = min(_MOST_AT_ONCE, _SMALL_ROWS // _FAN_IN**size)
+        groups += [own[first : first + most] for first in range(0, len(own), most)]
     return [group for group in groups if len(group) >= _FAN_IN]
 
 

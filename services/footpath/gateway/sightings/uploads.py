@@ -83,7 +83,10 @@ def withdraw_upload(runtime: Runtime, venue: Row, upload_id: str) -> None:
     find_upload(runtime.database, venue, upload_id)
     with changing_venue(runtime.database, venue.id) as (connection, _):
         end_job(connection, upload_id, "cancelled")
-        connection.execute(uploads.update().filter_by(id=upload_id).values(status="withdrawn"))
+        # If the file's columns were mixed up, its "sensors" are device ids.
+        summary = connection.scalar(sa.select(uploads.c.summary).filter_by(id=upload_id))
+        withdrawn = {"status": "withdrawn", "summary": summary and summary | {"sensors": []}}
+        connection.execute(uploads.update().filter_by(id=upload_id).values(withdrawn))
         record_purge(connection, venue.id, "upload", [upload_id])
     clean_up_after(runtime, venue.id, upload_id)
 

@@ -46,7 +46,7 @@ class StayReader:
     @cached_property
     def places(self) -> Places:
         """The places whose stays may be shown."""
-        known = self._table.inputs.places.with_stays
+        known = self._table.inputs.places.countable
         if self._venue.places_key == self._table.inputs.places_key:
             return known
         current = places_of(self._runtime, self._venue) or Places(items=[])
@@ -89,7 +89,7 @@ class StayReader:
 
     def numbered(self, stays: pl.DataFrame) -> pl.DataFrame:
         """Add `visit` and `place` (a position in `places`) to whole visitors' sorted stays."""
-        if len(self.places.items) < len(self._table.inputs.places.with_stays.items):
+        if len(self.places.items) < len(self._table.inputs.places.countable.items):
             # Visits must not show where a stay that is now hidden began or joined them.
             stays = with_visit_starts(stays, self.settings.visit_gap_minutes, "visitor")
         positions = pl.int_range(len(self.places.items), eager=True)

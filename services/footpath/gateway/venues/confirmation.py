@@ -11,7 +11,7 @@ def large_loss(lost: int, before: int, what: str) -> list[str]:
 
 
 def require_confirmation(losses: Sequence[str], confirmed: bool) -> None:
-    """Each loss completes the sentence "This file would ..."."""
+    """Refuse unconfirmed losses. Each completes the sentence "This file would ..."."""
     if losses and not confirmed:
         raise ConflictError(
             f"This file would {', and '.join(losses)}. If that is meant, send it again with "

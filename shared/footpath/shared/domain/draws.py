@@ -7,6 +7,6 @@ import polars as pl
 
 
 def draws_for(ids: pl.Series, salt: str) -> np.ndarray:
-    """A uniform uint64 for each id."""
+    """Return a uniform uint64 for each id."""
     digests = (hashlib.sha256(f"{salt}:{name}".encode()).digest() for name in ids.to_list())
     return np.frombuffer(b"".join(digests), "<u8")[::4]

@@ -10,7 +10,7 @@ _UNPADDED_MAC = f"^(?:{_HEX}{{1,2}}:){{5}}{_HEX}{{1,2}}$"
 
 
 def canonical(ids: pl.Expr) -> pl.Expr:
-    """MAC addresses and longer hex ids in lower case without punctuation; the rest as they are."""
+    """Put MAC addresses and longer hex ids in lower case without punctuation. Keep the rest."""
     padded = ids.str.replace_all(f"\\b({_HEX})\\b", "0${1}")
     ids = pl.when(ids.str.contains(_UNPADDED_MAC)).then(padded).otherwise(ids)
     bare = ids.str.replace_many([":", ".", " ", "_", "-"], [""] * 5).str.to_lowercase()
@@ -18,6 +18,6 @@ def canonical(ids: pl.Expr) -> pl.Expr:
 
 
 def has_local_bit(ids: pl.Expr) -> pl.Expr:
-    """Locally administered MAC addresses. A column of decimal ids holds no addresses."""
+    """Return True for a locally administered MAC address, unless all the ids are decimal."""
     is_local = canonical(ids).str.contains("^[0-9a-f][2367abef][0-9a-f]{10}$")
     return is_local & ~ids.str.contains(r"^\d+$").all()

@@ -101,7 +101,7 @@ class Places(Versioned):
         return Places(items=[place for place in self.items if not place.sensitive])
 
     @cached_property
-    def with_stays(self) -> "Places":
+    def countable(self) -> "Places":
         """The places at which stays are kept: those that are neither sensitive nor outside."""
         return Places(items=[place for place in self.visible.items if not place.outside])
 

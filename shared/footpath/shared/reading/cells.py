@@ -28,14 +28,14 @@ ROUNDED_CAUSE = (
 
 
 def tidy(cells: pl.Expr) -> pl.Expr:
-    """Without padding or a spreadsheet's keep-as-text marks (="007", '007). Empty is null."""
+    """Strip padding and a spreadsheet's keep-as-text marks (="007", '007). Empty becomes null."""
     text = cells.cast(pl.String).str.strip_chars(_SPACE).str.normalize("NFC")
     text = text.str.replace(r"""^(?:=?"([^"]*)"|'([0-9][^']*))$""", "${1}${2}")
     return pl.when(text != "").then(text)
 
 
 def as_written(cells: pl.Series) -> pl.Series:
-    """Any column as text. Programs often store whole numbers, ids too, as floats."""
+    """Return any column as text. Programs often store whole numbers, ids too, as floats."""
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return cells.cast(pl.String)
@@ -57,7 +57,7 @@ def without_placeholders(ids: pl.Expr, keep_signs: pl.Expr | None = None) -> pl.
 
 
 def flags(cells: pl.Expr) -> pl.Expr:
-    """Yes or no, where a blank is no and anything else is null."""
+    """Read yes or no, where a blank is no and anything else is null."""
     word = tidy(cells).str.to_lowercase().fill_null("")
     return pl.when(word.is_in(_TRUE)).then(True).when(word.is_in(_FALSE + BLANKS)).then(False)
 
@@ -98,19 +98,19 @@ def parse_numbers(cells: pl.Series) -> pl.Series:
 
 
 def factorize(cells: pl.Series) -> tuple[np.ndarray, pl.Series]:
-    """(codes, distinct) such that distinct[codes] are the cells, with nulls as empty text."""
+    """Return (codes, distinct), where distinct[codes] are the cells, with nulls as empty text."""
     categories = pl.Categories.random()
     coded = as_written(cells).fill_null("").cast(pl.Categorical(categories))
     return coded.to_physical().to_numpy(), categories.to_series()
 
 
 def shape_of(text: str) -> str:
-    """The form of a cell without its content, which might be a device id: 99/99/9999."""
+    """Return a cell's form, such as 99/99/9999, without its content, which may be a device id."""
     return re.sub(r"[^\W\d]", "a", re.sub(r"\d", "9", text[:40]))
 
 
 def one_spelling(cells: pl.Series) -> pl.Series:
-    """Cells that differ only in case, all in their commonest spelling."""
+    """Give cells that differ only in case their commonest spelling."""
     seen = cells.drop_nulls().alias("cell").value_counts().sort("count", "cell", descending=True)
     usual = seen.select(pl.first("cell").over(pl.col("cell").str.to_lowercase())).to_series()
     return cells.replace(seen["cell"], usual)

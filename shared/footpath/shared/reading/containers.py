@@ -39,7 +39,7 @@ def check_expansion(packed: int, unpacked: int, max_bytes: int) -> None:
 
 @contextmanager
 def unpacked(file: IO[bytes], max_bytes: int) -> Iterator[IO[bytes]]:
-    """The file itself or, if it is gzipped, what it holds."""
+    """Yield the file itself or, if it is gzipped, what it holds."""
     is_packed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
     if not is_packed:

@@ -40,7 +40,7 @@ def encoding_of(content: bytes) -> str:
 
 
 def sniff(head: str, fields: Fields) -> tuple[Dialect, list[str]]:
-    """The dialect and header of a file that starts with `head`."""
+    """Return the dialect and header of a file that starts with `head`."""
     lines = [line[:100_000] for line in head.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]]
     readings = (map(_split, lines, repeat(separator)) for separator in SEPARATORS)
     reading, row, header = find_header(readings, fields)
@@ -109,7 +109,7 @@ def _read_slice(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFr
 
 
 def whole_lines(file: IO[bytes], size: int) -> bytes:
-    """`size` bytes, and then the rest of the line."""
+    """Read `size` bytes, and then the rest of the line."""
     block, rest = file.read(size), file.readline(MAX_LINE_BYTES)
     if len(rest) == MAX_LINE_BYTES:
         raise TooLargeError(f"A line has over {MAX_LINE_BYTES:,} bytes, the limit.")
@@ -128,7 +128,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _read_with_care(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFrame:
-    """Row by row, so that a stray quote or separator spoils only its own row."""
+    """Read row by row, so that a stray quote or separator spoils only its own row."""
     width = dialect.width
     rows = []
     for line, cells in _records(block.decode(errors="replace").split("\n"), dialect):

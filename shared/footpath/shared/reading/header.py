@@ -54,7 +54,7 @@ class Fields:
         return {name: list(map(plain_name, text.split())) for name, text in self.names.items()}
 
     def match(self, header: Sequence[str]) -> dict[str, list[int]]:
-        """The columns of each field that the header has."""
+        """Return the columns of each field that the header has."""
         position = {plain_name(name): index for index, name in reversed(list(enumerate(header)))}
         found: dict[str, list[int]] = {}
         for name, steps in (self.chosen or {}).items():

@@ -17,14 +17,14 @@ MAX_DOCUMENT_BYTES = 256 << 20
 
 
 def parse_json(text: str | bytes) -> Any:
-    """The value, or None if it is not JSON."""
+    """Return the value, or None if the text is not JSON."""
     with suppress(ValueError, RecursionError):
         return json.loads(text)
     return None
 
 
 def json_lines(file: IO[bytes], block_bytes: int) -> Iterator[tuple[int, bytes]]:
-    """(first line, block) of JSON Lines. One document, or a list, is turned into lines first."""
+    """Yield (first line, block) of JSON Lines. One document or a list is made into lines first."""
     head = [line for line in file.read(1 << 20).splitlines() if line.strip()][:3]
     size = file.seek(0, io.SEEK_END)
     file.seek(0)

@@ -44,7 +44,7 @@ def with_lines(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
 def read_parquet(
     table: pl.LazyFrame, fields: Fields, max_rows: int, *, only_fields: bool = False
 ) -> Iterator[Block]:
-    """With `only_fields`, the columns that hold no field are not read."""
+    """Yield a Parquet table in blocks. With `only_fields`, other columns are not read."""
     try:
         schema, rows = table.collect_schema(), table.select(pl.len()).collect().item()
         header = schema.names()
@@ -61,7 +61,7 @@ def read_parquet(
 
 
 def _plain(position: int, dtype: pl.DataType) -> pl.Expr:
-    """Numbers and times stay as they are. The rest becomes text."""
+    """Return a column as text, unless it holds numbers or times."""
     cells = pl.nth(position)
     if dtype.is_nested():
         return pl.repeat("(nested)", pl.len())
@@ -73,7 +73,7 @@ def _plain(position: int, dtype: pl.DataType) -> pl.Expr:
 
 
 def read_workbook(file: IO[bytes], fields: Fields) -> Iterator[Block]:
-    """Every sheet that has the header."""
+    """Yield every sheet that has the header."""
     refusals: list[InputError] = []
     try:
         _check_workbook(file)
@@ -117,7 +117,7 @@ def check_density(cells: int, allowed: int) -> None:
 
 
 def _check_workbook(file: IO[bytes]) -> None:
-    """A sheet is loaded as a full rectangle, however few of its cells are filled."""
+    """Refuse a workbook that is too large. A sheet loads as a rectangle, however empty it is."""
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()
         packed = sum(member.compress_size for member in members)

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def flattened(tree: dict[str, Any]) -> dict[str, np.ndarray]:
-    """Nested dicts of arrays as one dict, with keys like "a/b"."""
+    """Return nested dicts of arrays as one dict, with keys like "a/b"."""
     flat = {}
     for name, value in tree.items():
         inner = flattened(value) if isinstance(value, dict) else {"": value}

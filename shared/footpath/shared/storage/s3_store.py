@@ -81,7 +81,7 @@ class S3Store(Store):
                 obstore.put(self._bucket, key, file, chunk_size=16 << 20, max_concurrency=4)
 
     def delete_abandoned_writes(self) -> None:
-        """An unfinished upload is no object on S3. The bucket's lifecycle rule removes it."""
+        """Do nothing: on S3 an unfinished upload is no object, and a lifecycle rule removes it."""
 
     def put(self, key: str, content: bytes | memoryview) -> None:
         with _as_os_errors():

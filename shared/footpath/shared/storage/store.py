@@ -73,7 +73,9 @@ class Store(ABC):
         self.put(key, buffer.getbuffer())
 
     def scan(self, keys: Sequence[str], schema: pl.Schema | None = None) -> pl.LazyFrame:
-        """Scan Parquet objects. With a `schema`, a column that an object lacks is null."""
+        """Scan Parquet objects. With a `schema`, missing columns are null and keys may be none."""
+        if schema and not keys:
+            return schema.to_frame(eager=False)
         return pl.scan_parquet(
             **self._sources(keys),
             glob=False,
@@ -87,12 +89,7 @@ class Store(ABC):
         query: Callable[[pl.LazyFrame], pl.LazyFrame] = pl.LazyFrame.lazy,
         schema: pl.Schema | None = None,
     ) -> pl.DataFrame:
-        """Run a query on Parquet objects, or raise FileNotFoundError if one is gone.
-
-        With a `schema`, there may be no keys.
-        """
-        if schema and not keys:
-            return query(schema.to_frame(eager=False)).collect()
+        """Run a query on Parquet objects, or raise FileNotFoundError if one is gone."""
         try:
             return query(self.scan(keys, schema)).collect()
         except (OSError, pl.exceptions.PolarsError):

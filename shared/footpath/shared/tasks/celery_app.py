@@ -111,7 +111,7 @@ def prepare_queues(app: Celery, settings: Settings) -> None:
 
 
 def forget_delivered(settings: Settings) -> None:
-    """Kombu's SQLite transport only hides a message that it has delivered."""
+    """Delete the delivered messages, which Kombu's SQLite transport only hides."""
     if not settings.broker_url:
         with closing(sqlite3.connect(settings.local("queue.db"), timeout=60)) as database, database:
             database.execute("DELETE FROM kombu_message WHERE NOT visible")

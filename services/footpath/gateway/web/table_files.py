@@ -1,4 +1,4 @@
-"""Reading a table that fits in memory, such as a places or people file."""
+"""Reading a request's body as a table that fits in memory, such as a places or people file."""
 
 import io
 from collections.abc import Iterator
