@@ -103,7 +103,7 @@ def test_history_keeps_the_place_of_its_day(gateway, venue):
     venue.upload(log_of(*[("a", "unit-7", day * DAY, day * DAY + 5) for day in range(4)]))
     venue.put_places(
         b"sensor,place,category,from,until\n"
-        b"unit-7,Bakery,Food,,2026-03-02\nunit-7,Books,Books,2026-03-04,"
+        b"unit-7,Bakery,Food,,2 March 2026\nunit-7,Books,Books,2026-03-04,9999-12-31"
     )
     assert places_of_stays(gateway, venue) == ["Bakery", "Books", "Books"]
     assert gateway.analyse(venue)["counts"]["left_out"]["unknown_sensors"] == 6

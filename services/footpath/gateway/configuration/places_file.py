@@ -67,6 +67,11 @@ def read_places(content: bytes, date_order: DateOrder | None = None) -> tuple[Pl
 
 def _with_dates(rows: pl.DataFrame, order: DateOrder | None) -> pl.DataFrame:
     """Add `first_date` and `last_date`. A blank means that there is no limit."""
+    # Databases write a far year for "no limit".
+    rows = rows.with_columns(
+        pl.when(~pl.col(column).str.contains(rf"\b(?:{years})\b")).then(column)
+        for column, years in (("from", r"0001|1[89]00|1899|1970"), ("until", r"[2-9]999"))
+    )
     written = pl.concat([rows["from"], rows["until"]])
     dates = read_dates(written, order)
     for column, name, limit, own in (

@@ -44,15 +44,14 @@ class Table:
 
 
 def _blocks(file: IO[bytes], fields: Fields, max_bytes: int) -> Iterator[typed_tables.Block]:
+    kind = kind_of(file)
+    lines = (block.count(b"\n") for block in iter(lambda: file.read(1 << 24), b""))
+    if kind in ("text", "json") and sum(lines) > MAX_ROWS:
+        raise TooLargeError(f"The file has over {MAX_ROWS:,} lines, the limit.")
     # A JSON table's header is the keys of one block, so the file is not cut up.
-    blocks = read_blocks(
-        file, kind_of(file), fields, block_bytes=max_bytes, max_rows=MAX_ROWS, only_fields=False
+    return read_blocks(
+        file, kind, fields, block_bytes=max_bytes, max_rows=MAX_ROWS, only_fields=False
     )
-    lines = 0
-    for header, cells in blocks:
-        if (lines := lines + cells.height) > MAX_ROWS:
-            raise TooLargeError(f"The file has over {MAX_ROWS:,} lines, the limit.")
-        yield header, cells
 
 
 def _filled_part(cells: pl.DataFrame, header: list[str], fields: Fields) -> pl.DataFrame:
