@@ -106,7 +106,9 @@ def test_history_keeps_the_place_of_its_day(gateway, venue):
         b"unit-7,Bakery,Food,,2 March 2026\nunit-7,Books,Books,2026-03-04,9999-12-31"
     )
     assert places_of_stays(gateway, venue) == ["Bakery", "Books", "Books"]
-    assert gateway.analyse(venue)["counts"]["left_out"]["unknown_sensors"] == 6
+    report = gateway.analyse(venue)
+    assert report["counts"]["left_out"]["unknown_sensors"] == 6
+    assert "have no place: unit-7." in " ".join(report["notes"])
 
 
 def test_only_a_sensitive_tenants_dates_are_hidden(gateway, venue):
@@ -166,6 +168,8 @@ def test_a_pass_is_a_day_outside_with_no_visit(gateway, venue):
 
 
 def test_ignored_devices_weak_signals_and_stray_dates_are_left_out_and_counted(gateway, venue):
+    with pytest.raises(ApiError, match="such as -75"):
+        venue.configure({"min_rssi": 75})
     venue.configure({"min_rssi": -75})
     next_month = int(time.time() - T0) // 60 + 30 * DAY
     strays = [("a", "A", minute, minute + 1) for minute in (-9 * 365 * DAY, next_month)]

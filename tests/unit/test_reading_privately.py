@@ -134,8 +134,12 @@ def test_a_heading_that_may_or_may_not_hide_places_is_refused(heading):
         places_with(heading)
 
 
-def test_another_column_of_yes_and_no_gets_a_note():
-    assert places_with("Anchor") == (
-        [],
-        ["The column 'Anchor' was ignored. To hide places, call it 'sensitive'."],
-    )
+@pytest.mark.parametrize(
+    ("heading", "cell", "advice"),
+    [("Anchor", "yes", "call it 'sensitive'"), ("Opened", "1 March 2026", "call it 'from'")],
+)
+def test_another_column_of_flags_or_dates_gets_a_note(heading, cell, advice):
+    places, (note,) = read_places(f"sensor,place,category,{heading}\nA,Shop,Shops,{cell}".encode())
+    assert (places.items[0].sensitive, places.items[0].tenancies) == (False, [])
+    assert f"{heading!r} was ignored" in note
+    assert advice in note

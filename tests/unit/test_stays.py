@@ -60,6 +60,7 @@ def test_a_gate_stay_runs_to_the_next_gate():
 
 def test_a_refused_swipe_is_no_sighting():
     rows = f"9,Lobby,{T0},true\n9,Lab,{T0 + 600},false\n9,Exit,{T0 + 2400},"
+    rows += f"\n9,Lab,{T0 + 700},Invalid card\n9,Lab,{T0 + 800},perhaps"
     stays, _ = sessions(f"card_id,reader,time,granted\n{rows}", sensor_kind="gate")
     assert minutes(stays) == [("Lobby", 0, 40), ("Exit", 40, 40)]
 

@@ -46,7 +46,7 @@ def build_report(work: Work) -> Report:
     report.notes = [
         *(request.people_notes or []),
         *_notes_on_people(report, has_people_file=request.people_notes is not None),
-        *_notes_on_sightings(report, inputs.ingested),
+        *_notes_on_sightings(report, inputs.ingested, figures.vacant_sensors),
     ]
     return report
 
@@ -109,7 +109,9 @@ def _notes_on_people(report: Report, has_people_file: bool) -> list[str]:
     return notes
 
 
-def _notes_on_sightings(report: Report, ingested: IngestSummary) -> list[str]:
+def _notes_on_sightings(
+    report: Report, ingested: IngestSummary, vacant_sensors: list[str]
+) -> list[str]:
     notes = []
     if not report.counts.stays:
         notes.append(
@@ -118,6 +120,9 @@ def _notes_on_sightings(report: Report, ingested: IngestSummary) -> list[str]:
     if sensors := report.unknown_sensors:
         shown = ", ".join(sensors[:10]) + (", ..." if sensors[10:] else "")
         notes.append(f"Sensors that the places file omits were left out: {shown}.")
+    if vacant_sensors:
+        shown = ", ".join(vacant_sensors[:10])
+        notes.append(f"These sensors were left out on dates when they have no place: {shown}.")
     if silent := [silence.sensor for silence in report.figures.silent_sensors if silence.since]:
         notes.append(f"Sensors that fell silent for a day or more: {', '.join(silent[:10])}.")
     if ingested.unknown_signals > ingested.negative_signals + ingested.positive_signals:

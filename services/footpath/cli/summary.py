@@ -40,6 +40,7 @@ def _score(attribute: AttributeReport) -> str:
 
 
 def tabulate(comparison: dict[str, Any]) -> str:
+    """Return a table for each attribute, from a job's scores by attribute and method."""
     lines = []
     for name, methods in comparison.items():
         if not methods:

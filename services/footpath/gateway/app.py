@@ -7,13 +7,13 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from footpath.gateway.access import routes as keys
-from footpath.gateway.analysis import routes as jobs
+from footpath.gateway.access import routes as access
+from footpath.gateway.analysis import routes as analysis
 from footpath.gateway.analysis.plan import ANALYSIS
 from footpath.gateway.analysis.rescoring import RESCORING
 from footpath.gateway.audiences import routes as audiences
-from footpath.gateway.configuration import routes as venues
-from footpath.gateway.dashboard import routes as pages
+from footpath.gateway.configuration import routes as configuration
+from footpath.gateway.dashboard import routes as dashboard
 from footpath.gateway.dashboard.rendering import STATIC
 from footpath.gateway.figures import routes as figures
 from footpath.gateway.jobs.coordinator import Coordinator
@@ -22,7 +22,7 @@ from footpath.gateway.predictions import routes as predictions
 from footpath.gateway.privacy import routes as privacy
 from footpath.gateway.result_files import routes as result_files
 from footpath.gateway.sightings import feed_routes
-from footpath.gateway.sightings import routes as uploads
+from footpath.gateway.sightings import routes as sightings
 from footpath.gateway.sightings.ingest_plan import INGEST
 from footpath.gateway.stays.catch_up_plan import CATCH_UP
 from footpath.gateway.upkeep.chores import CHORES
@@ -35,18 +35,18 @@ PLANS = (INGEST, CATCH_UP, ANALYSIS, RESCORING)
 _ROUTERS = (
     predictions.router,
     feed_routes.vendors_router,
-    jobs.router,
-    uploads.router,
-    venues.router,
+    analysis.router,
+    sightings.router,
+    configuration.router,
     result_files.router,
     figures.router,
     audiences.router,
     privacy.router,
-    keys.router,
+    access.router,
     feed_routes.router,
     health_routes.router,
     metrics_routes.router,
-    pages.router,
+    dashboard.router,
 )
 
 

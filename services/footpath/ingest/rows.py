@@ -68,6 +68,9 @@ def clean(
     cells, refused_swipes = _without_refused_swipes(cells)
     faults = _Faults(cells)
     faults.add(cells["ragged"], "it has more cells than the header, or is damaged")
+    if "granted" in cells:
+        is_unclear = cells.select(_was_granted()).to_series().is_null()
+        faults.add(is_unclear, "'granted' says neither yes nor no", show="granted")
     device_codes, devices = _ids(cells["device"], faults)
     sensor_codes, sensors = _ids(cells["sensor"], faults)
     times = read_times(cells["time"], date_order)
@@ -97,13 +100,27 @@ def clean(
     return frame, _summarise(frame, faults, refused_swipes)
 
 
+def _was_granted() -> pl.Expr:
+    """Return whether the gate opened, or null if the cell is unclear. A blank means that it did."""
+    cell = pl.col("granted").cast(pl.String)
+    return (
+        pl.when(is_blank(cell))
+        .then(True)
+        .when(
+            cell.str.contains(
+                r"(?i)\b(?:denied|deny|refused|rejected|failed|invalid|expired|not)\b"
+            )
+        )
+        .then(False)
+        .when(cell.str.contains(r"(?i)\b(?:granted|allowed|accepted|ok|success)\b"))
+        .then(True)
+        .otherwise(flags(cell))
+    )
+
+
 def _without_refused_swipes(cells: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """Drop and count the rows in which a gate stayed shut, since nobody went through it."""
-    if "granted" not in cells:
-        return cells, 0
-    granted = pl.col("granted").cast(pl.String)
-    says_no = ~flags(granted) | granted.str.contains("(?i)denied|refused")
-    kept = cells.filter(~(says_no & ~is_blank(granted)).fill_null(False))
+    kept = cells.filter(_was_granted().fill_null(True)) if "granted" in cells else cells
     return kept, cells.height - kept.height
 
 

@@ -5,20 +5,20 @@ from celery import shared_task
 
 from footpath.sessionizer.counts import add_counts, count_shard
 from footpath.sessionizer.figures import build_figures, tally_shard
-from footpath.sessionizer.silences import find_silences
+from footpath.sessionizer.sensor_health import find_silences, find_vacancies
 from footpath.sessionizer.visitors import positions_in_model, prepare_visitors
 from footpath.shared.domain.people import IS_LISTED, read_people
 from footpath.shared.domain.shards import Shard
-from footpath.shared.domain.stay_table import SCHEMAS, TablePart
+from footpath.shared.domain.stay_table import SCHEMAS, Section
 from footpath.shared.domain.stays import STATED
 from footpath.shared.schemas.tasks import ChangedVisitors, FiguresOutput, GatherOutput
 from footpath.shared.tasks.stored_models import load_attribute_models
 from footpath.shared.tasks.work import LeasedTask, Work
 
 
-def _read_table(work: Work, part: TablePart, wanted: pl.Expr) -> pl.DataFrame:
-    keys = work.spec.table.keys(part)
-    return work.store.read(keys, lambda rows: rows.filter(wanted), SCHEMAS[part])
+def _read_table(work: Work, section: Section, wanted: pl.Expr) -> pl.DataFrame:
+    keys = work.spec.table.keys(section)
+    return work.store.read(keys, lambda rows: rows.filter(wanted), SCHEMAS[section])
 
 
 def _gather(
@@ -82,4 +82,5 @@ def figures(work: Work) -> FiguresOutput:
             work.store.read(work.shard_keys("tallies")), work.spec.places, silences
         ),
         counts=add_counts([counts for counts in shards if counts], table.rows("passes")),
+        vacant_sensors=find_vacancies(heard, table.inputs.places),
     )

@@ -29,7 +29,7 @@ from footpath.shared.domain.stay_table import (
     SENSOR_DAYS,
     STAYS,
     SURVEYED_DAYS,
-    TablePart,
+    Section,
 )
 from footpath.shared.schemas.stay_table import (
     CatchUpSpec,
@@ -143,26 +143,26 @@ def merge(work: Work) -> MergeOutput:
     first_day, last_day = request.periods[0] * PERIOD_DAYS, (request.periods[-1] + 1) * PERIOD_DAYS
     is_ours = pl.col("day").is_between(first_day, last_day - 1)
     stale = work.store.read(request.stale_keys, lambda rows: rows.filter(is_ours))
-    writers: dict[TablePart, int] = {
+    writers: dict[Section, int] = {
         "stays": spec.find_tasks,
         "passes": spec.find_tasks,
         "device_days": spec.compare_tasks,
         "sensor_days": spec.survey_tasks,
     }
     partitions = []
-    for part, schema in SCHEMAS.items():
-        old = work.store.read(spec.old.keys(part, request.periods), schema=schema)
+    for section, schema in SCHEMAS.items():
+        old = work.store.read(spec.old.keys(section, request.periods), schema=schema)
         new = schema.to_frame()
-        if keys := work.shard_keys(part, writers[part]):
+        if keys := work.shard_keys(section, writers[section]):
             new = work.store.read(keys, lambda rows: rows.filter(is_ours)).select(schema.names())
-        if part == "sensor_days":
+        if section == "sensor_days":
             rows = pl.concat([old.filter(~is_on(spec.surveyed_days)), new])
             rows = rows.group_by("day", "sensor").sum().sort("day", "sensor")
         else:
             rows = pl.concat([old.join(stale, ["visitor", "day"], "anti"), new])
-            rows = rows.sort("visitor", "start_us" if part == "stays" else "day")
+            rows = rows.sort("visitor", "start_us" if section == "stays" else "day")
         for (number,), own in rows.group_by(period):
             key = new_key(work.job.venue_id, "table", work.job.id)
             work.store.put_frame(key, own, _ROW_GROUP)
-            partitions.append(Partition(part=part, period=number, key=key, rows=own.height))
+            partitions.append(Partition(section=section, period=number, key=key, rows=own.height))
     return MergeOutput(partitions=partitions)

@@ -22,7 +22,7 @@ IS_ACTIVE = (pl.col("kept") > 0) & pl.col("left_out_as").is_null()
 
 @dataclass
 class Stale:
-    # The (visitor, day) pairs whose rows are to leave every part of the table.
+    # The (visitor, day) pairs whose rows are to leave every section of the table.
     days: pl.DataFrame
     # The device-days that take their place, each with the `first_day` of its run.
     device_days: pl.DataFrame

@@ -28,7 +28,7 @@ _NAMES = {
     "category": "category place_category store_category type kind sector",
     "outside": "outside is_outside outside_yes_no",
     "from": "from from_date date_from valid_from",
-    "until": "until until_date to to_date date_to valid_to valid_until",
+    "until": "until till until_date to to_date date_to valid_to valid_until",
 }
 _REQUIRED = ("sensor", "place", "category")
 # A heading is that of the flag if it has one of these words, and otherwise only those of _FILLERS.
@@ -36,6 +36,8 @@ _SENSITIVE = (
     r"sensitiv\w*|sensib\w*|sensível|priv[aeé]\w*|confiden\w*|hidden|hide|restricted|vertraulich"
     r"|gevoelig"
 )
+_DATE_ADVICE = " Write one from 1974 to 2099, such as 2026-03-01, or leave it blank for no limit."
+_DATE = r"^(?:\d{4}-\d\d-\d\d|\d\d?[-/. ]+\w+[-/. ]+\d{2,4}\b)"
 _FILLERS = (
     r"is|it|a|flag|place|location|area|zone|site|store|mark|marked|as|or|yes|no|y|n|true|false"
     r"|oui|non|o|ja|nein|j|si|sí|x|0|1"
@@ -79,7 +81,7 @@ def _with_dates(rows: pl.DataFrame, order: DateOrder | None) -> pl.DataFrame:
         ("until", "last_date", dt.date.max, dates.tail(rows.height)),
     ):
         is_unreadable = pl.lit(own).is_null() & ~is_blank(pl.col(column))
-        refuse_rows(rows, is_unreadable, f"has no date such as 2026-03-01 under {column!r}")
+        refuse_rows(rows, is_unreadable, f"has no date under {column!r}", _DATE_ADVICE)
         rows = rows.with_columns(own.fill_null(limit).alias(name))
     refuse_rows(rows, pl.col("last_date") < pl.col("first_date"), "ends before it starts")
     return rows
@@ -121,7 +123,7 @@ def _as_places(rows: pl.DataFrame) -> list[Place]:
 
 
 def _sensitive_rows(table: Table) -> tuple[pl.Series, list[str]]:
-    """Return whether any column marks each row as sensitive, and notes on ignored flags."""
+    """Return whether any column marks each row as sensitive, and notes on ignored columns."""
     is_sensitive, notes = pl.repeat(False, table.cells.height, eager=True), []
     for position, heading in enumerate(table.header):
         if position in table.columns.values() or table.is_empty(position):
@@ -131,7 +133,13 @@ def _sensitive_rows(table: Table) -> tuple[pl.Series, list[str]]:
         if not any(map(_speaks_of_sensitive, words)):
             if rows["flag"].null_count() == 0 and rows["flag"].any():
                 notes.append(
-                    f"The column {heading!r} was ignored. To hide places, call it 'sensitive'."
+                    f"The column {heading!r} was ignored. If it marks places to hide, call it "
+                    "'sensitive'. If it marks the street, call it 'outside'."
+                )
+            elif table.column(position).drop_nulls().str.contains(_DATE).all():
+                notes.append(
+                    f"The column {heading!r} was ignored. If it gives the dates of a sensor's "
+                    "place, call it 'from' or 'until'."
                 )
         elif _plainly_marks_sensitive(words):
             refuse_rows(

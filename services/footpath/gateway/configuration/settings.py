@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from footpath.gateway.people.records import drops_an_attribute, editing_people
+from footpath.gateway.people.records import attribute_set, editing_people
 from footpath.gateway.predictions.records import keep_only
 from footpath.gateway.predictions.withholding import withhold
 from footpath.gateway.venues.confirmation import require_confirmation
@@ -77,7 +77,7 @@ def _change(runtime: Runtime, name: str, change: Callable[[Keys], Keys]) -> None
         number = note_input(connection, venue.id)
         if settings.consent == "enrolled" != before.consent:
             keep_only(connection, venue.id, edit.people["customer_id"])
-        if drops_an_attribute(edit.people, edit.people, before.attributes, settings.attributes):
+        if not attribute_set(edit.people, before) <= attribute_set(edit.people, settings):
             withhold(connection, venue, predictions=True)
         elif (settings.consent, settings.attributes) != (before.consent, before.attributes):
             connection.execute(update_venue(venue.id).values(rescore_all_input=number))

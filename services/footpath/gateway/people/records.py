@@ -17,7 +17,13 @@ from footpath.gateway.predictions.withholding import withhold
 from footpath.gateway.sightings.purges import erased_people
 from footpath.gateway.venues.confirmation import large_loss, require_confirmation
 from footpath.gateway.venues.pins import delete_unused
-from footpath.gateway.venues.records import changing_venue, note_input, settings_of, update_venue
+from footpath.gateway.venues.records import (
+    changing_venue,
+    lock_venue,
+    note_input,
+    settings_of,
+    update_venue,
+)
 from footpath.gateway.web.table_files import refuse_rows
 from footpath.shared.domain.people import IS_LISTED, read_owners, read_people
 from footpath.shared.domain.pseudonyms import as_text
@@ -25,6 +31,7 @@ from footpath.shared.domain.stays import STATED, attribute_names
 from footpath.shared.reading.cells import one_spelling
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import PeopleReceipt
+from footpath.shared.schemas.settings import VenueSettings
 from footpath.shared.storage.database import Row
 from footpath.shared.storage.layout import new_key
 from footpath.shared.wording import counted
@@ -49,13 +56,16 @@ def former_links(runtime: Runtime, venue: Row) -> pl.DataFrame:
 
 
 def _still_needed(former: pl.DataFrame, listed: pl.DataFrame, venue: Row) -> pl.DataFrame:
-    """Return the former links, less those whose device the stays table has given a new owner."""
+    """Return the former links that are still needed to find someone's stays and sightings.
+
+    A link is dropped once its device is another customer's and the stays table has caught up.
+    """
     has_new_owner = pl.col("device").is_in(listed["device"].implode())
     return former.filter(~has_new_owner | (pl.col("since") > venue.stays_input)).select(_LINK)
 
 
 def pseudonym_of(runtime: Runtime, venue: Row, customer_id: str, people: pl.DataFrame) -> int:
-    """Return an id's pseudonym. Someone who is not enrolled goes by that of their device."""
+    """Return a customer id's pseudonym. An unlisted visitor's id is the pseudonym itself."""
     if (
         re.fullmatch("v[0-9a-f]{16}", customer_id)
         and not (people["customer_id"] == customer_id).any()
@@ -97,53 +107,64 @@ def editing_people(runtime: Runtime, venue_id: str) -> Iterator[Edit]:
 def update_people(
     runtime: Runtime, venue: Row, content: bytes, *, replace: bool, confirmed: bool = False
 ) -> PeopleReceipt:
+    """Replace the customer list with a people file or, without `replace`, add the file to it."""
     chosen = settings_of(venue).attributes
-    stored = []
-    if not replace:
-        with editing_people(runtime, venue.id) as edit:
-            stored = attribute_names(edit.people)
     rows, notes = read_people_file(
-        content, runtime.pseudonyms(venue.id), chosen, partial=not replace, stored=stored
+        content,
+        runtime.pseudonyms(venue.id),
+        chosen,
+        partial=not replace,
+        stored=[] if replace else _attributes_now(runtime, venue.id),
     )
     with editing_people(runtime, venue.id) as edit:
         before, erased = edit.people, erased_people(edit.connection, venue.id).implode()
-        given = rows.height
-        rows = rows.filter(
-            ~pl.any_horizontal(pl.col("device", "visitor").is_in(erased).fill_null(False))
-        )
-        skipped = given - rows.height
-        if skipped:
+        is_erased = pl.any_horizontal(pl.col("device", "visitor").is_in(erased).fill_null(False))
+        if skipped := rows.filter(is_erased).height:
             notes.append(
                 f"Skipped {counted(skipped, 'row')} of the people file, for people who were erased."
             )
-        if not replace:
-            taken = rows.join(before.select("device", owner="visitor"), "device")
-            refuse_rows(
-                taken, pl.col("owner") != pl.col("visitor"), "has another customer's device"
-            )
-            rows = pl.concat([rows, before], how="diagonal")
+        rows = rows.filter(~is_erased) if replace else _added_to(before, rows.filter(~is_erased))
         number = note_input(edit.connection, venue.id)
-        edit.people, edit.notes = _dated(_merged(rows), before, number), notes
-        gone = before.join(edit.people, "visitor", "anti")["customer_id"].unique()
+        edit.people, edit.notes = _with_since(_merged(rows), before, number), notes
         require_confirmation(_losses(before, edit.people, chosen), confirmed)
-        links = pl.concat(
-            [edit.former, before.with_columns(since=pl.lit(number, pl.Int64)).select(_LINK)]
-        )
-        edit.former = links.drop_nulls().join(edit.people, ["device", "visitor"], "anti")
-        remove_customers(edit.connection, venue.id, gone.to_list())
-        if drops_an_attribute(before, edit.people, chosen, chosen):
-            withhold(edit.connection, edit.venue, predictions=True)
-        if settings_of(edit.venue).consent == "everyone":
-            # Until now, these were served under their pseudonyms.
-            enrolled = edit.people.join(before, "device", "anti")["device"].drop_nulls()
-            remove_customers(edit.connection, venue.id, as_text(enrolled).to_list())
+        old_links = before.with_columns(since=pl.lit(number, pl.Int64)).select(_LINK)
+        links = pl.concat([edit.former, old_links]).drop_nulls()
+        edit.former = links.join(edit.people, ["device", "visitor"], "anti")
+        removed = _stop_serving_what_has_gone(edit, before)
     return PeopleReceipt(
         customers=edit.people["visitor"].n_unique(),
         attributes=attribute_names(edit.people),
-        removed=len(gone),
+        removed=removed,
         erased_rows_skipped=skipped,
         notes=notes,
     )
+
+
+def _attributes_now(runtime: Runtime, venue_id: str) -> list[str]:
+    """Return the stored attributes. The lock keeps the list from being replaced as it is read."""
+    with runtime.database.transaction() as connection:
+        return stored_attributes(runtime, lock_venue(connection, venue_id).people_key)
+
+
+def _added_to(people: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return a file's rows followed by the stored ones, unless it takes someone's device."""
+    taken = rows.join(people.select("device", owner="visitor"), "device")
+    refuse_rows(taken, pl.col("owner") != pl.col("visitor"), "has another customer's device")
+    return pl.concat([rows, people], how="diagonal")
+
+
+def _stop_serving_what_has_gone(edit: Edit, before: pl.DataFrame) -> int:
+    """Withdraw the predictions that the new list rules out, and count the customers who left."""
+    settings, venue_id = settings_of(edit.venue), edit.venue.id
+    gone = before.join(edit.people, "visitor", "anti")["customer_id"].unique().to_list()
+    remove_customers(edit.connection, venue_id, gone)
+    if not attribute_set(before, settings) <= attribute_set(edit.people, settings):
+        withhold(edit.connection, edit.venue, predictions=True)
+    if settings.consent == "everyone":
+        # Until now, these were served under their pseudonyms.
+        enrolled = edit.people.join(before, "device", "anti")["device"].drop_nulls()
+        remove_customers(edit.connection, venue_id, as_text(enrolled).to_list())
+    return len(gone)
 
 
 def stored_attributes(runtime: Runtime, people_key: str | None) -> list[str]:
@@ -157,15 +178,9 @@ def attributes_in_use(stored: list[str], chosen: list[str] | None) -> list[str]:
     return [name for name in stored if chosen is None or name in map(attribute_name, chosen)]
 
 
-def drops_an_attribute(
-    before: pl.DataFrame,
-    after: pl.DataFrame,
-    was_chosen: list[str] | None,
-    chosen: list[str] | None,
-) -> bool:
-    """Return True if a change of the people or of the setting takes an attribute out of use."""
-    remaining = attributes_in_use(attribute_names(after), chosen)
-    return not set(attributes_in_use(attribute_names(before), was_chosen)) <= set(remaining)
+def attribute_set(people: pl.DataFrame, settings: VenueSettings) -> set[str]:
+    """Return the attributes that are in use with these people and these settings."""
+    return set(attributes_in_use(attribute_names(people), settings.attributes))
 
 
 def _losses(before: pl.DataFrame, after: pl.DataFrame, chosen: list[str] | None) -> list[str]:
@@ -203,8 +218,8 @@ def _merged(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _dated(people: pl.DataFrame, before: pl.DataFrame, number: int) -> pl.DataFrame:
-    """Add `since`, by which a rescoring finds the customers whose rows changed."""
+def _with_since(people: pl.DataFrame, before: pl.DataFrame, number: int) -> pl.DataFrame:
+    """Add `since`: the number of the input that last changed each row. A rescoring reads it."""
     if set(people.columns) != set(before.columns) - {"since"}:
         return people.with_columns(since=pl.lit(number, pl.Int64))
     dated = people.join(before, people.columns, "left", nulls_equal=True, maintain_order="left")

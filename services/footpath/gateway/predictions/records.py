@@ -10,7 +10,7 @@ from footpath.gateway.predictions.tables import customers
 from footpath.gateway.venues.records import take_numbers
 from footpath.shared.storage.database import execute_many
 
-_SLICE = 20_000
+_ROWS_A_STATEMENT = 20_000
 _SAVE = """
     INSERT INTO customers (venue_id, customer_id, change, document) VALUES (?, ?, ?, ?)
     ON CONFLICT (venue_id, customer_id) DO UPDATE
@@ -24,11 +24,13 @@ _REMOVE = """
 
 
 def save_predictions(connection: sa.Connection, venue_id: str, predictions: pl.DataFrame) -> None:
-    """Store a frame of PREDICTIONS. Only a customer whose document differs enters the feed."""
+    """Store each `customer_id`'s `document`. Only one that differs enters the feed."""
     first = take_numbers(connection, venue_id, "last_change", predictions.height).start
     change = pl.int_range(first, first + pl.len())
     rows = predictions.with_columns(venue=pl.lit(venue_id), change=change)
-    for part in rows.select("venue", "customer_id", "change", "document").iter_slices(_SLICE):
+    for part in rows.select("venue", "customer_id", "change", "document").iter_slices(
+        _ROWS_A_STATEMENT
+    ):
         execute_many(connection, _SAVE, part.rows())
 
 

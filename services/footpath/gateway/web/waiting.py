@@ -16,7 +16,8 @@ from footpath.shared.runtime import Runtime
 Found = TypeVar("Found")
 MAX_WAIT_SECONDS = 10
 Prefer = Annotated[
-    str, Header(description=f"`wait=N` waits for the end, for N seconds or {MAX_WAIT_SECONDS}.")
+    str,
+    Header(description=f"`wait=N` waits for the work for N seconds, at most {MAX_WAIT_SECONDS}."),
 ]
 # Another gateway may end the job, and this one is not told.
 _RECHECK_SECONDS = 0.5

@@ -1,6 +1,6 @@
 """The columns of the stays table, which is always kept current.
 
-The table has four parts. Each is cut into partitions of two weeks by its column `day`, and is
+The table has four sections. Each is cut into partitions of two weeks by its column `day`, and is
 sorted by visitor within a partition, so that a range of visitors can be read alone.
 """
 
@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 PERIOD_DAYS = 14
-TablePart = Literal["stays", "passes", "device_days", "sensor_days"]
+Section = Literal["stays", "passes", "device_days", "sensor_days"]
 
 # Stays at sensitive places are not stored.
 STAYS = pl.Schema(
@@ -65,7 +65,7 @@ SURVEYED_DAYS = pl.Schema(
 DEVICE_DAYS = pl.Schema(
     {**SURVEYED_DAYS, "visitor": pl.UInt64(), "left_out_as": pl.Enum(DEVICE_REASONS)}
 )
-SCHEMAS: dict[TablePart, pl.Schema] = {
+SCHEMAS: dict[Section, pl.Schema] = {
     "stays": STAYS,
     "passes": PASSES,
     "device_days": DEVICE_DAYS,

@@ -4,7 +4,7 @@ import polars as pl
 
 from footpath.shared.domain.clock import MINUTE_US, SECOND_US
 from footpath.shared.errors import InputError
-from footpath.shared.reading.cells import ROUNDED_NUMBER, numbers
+from footpath.shared.reading.cells import ROUNDED_NUMBER, parse_numbers
 from footpath.shared.schemas.settings import DateOrder
 from footpath.shared.wording import ADD_TO_SETTINGS
 
@@ -45,6 +45,7 @@ def read_times(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
 def read_dates(cells: pl.Series, order: DateOrder | None) -> pl.Series:
     """Return the dates in text cells, or null. A time of day after a date is ignored."""
     date = cells.str.replace(r"[ T]\d{1,2}:\d\d.*", "")
+    date = date.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "${1}-${2}-${3}")
     return read_times(date + " 00:00:00", order)["us"].cast(pl.Datetime("us")).dt.date()
 
 
@@ -132,8 +133,9 @@ def find_order(cells: pl.Series) -> DateOrder | None:
         return "dmy" if day_first else "mdy"
     if not short and not day_first and dotted:
         return "dmy"
+    example = str(dates["text"].min()).removesuffix(" 00:00:00")
     raise InputError(
-        f"Dates like {dates['text'].min()!r} can be read in more than one order. Say which: "
+        f"Dates like {example!r} can be read in more than one order. Say which: "
         f'"dmy", "mdy" or "ymd". {ADD_TO_SETTINGS}\n[columns]\ndate_order = "dmy"'
     )
 
@@ -158,7 +160,7 @@ def _read_spelled(cells: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     offset = pl.when(pl.col("sign") == "-").then(-offset).otherwise(offset).fill_null(0)
     clock = (hour * 60 + minute - offset) * MINUTE_US + (second * SECOND_US).round().cast(pl.Int64)
 
-    unix = from_unix(numbers(cells.str.replace(ROUNDED_NUMBER, "")))
+    unix = from_unix(parse_numbers(cells.str.replace(ROUNDED_NUMBER, "")))
     return _parts(cells).select(
         us=pl.coalesce(pl.when(sound).then(date.dt.epoch("us") + clock), unix),
         local=pl.col("a").is_not_null() & pl.col("utc").is_null() & pl.col("sign").is_null(),

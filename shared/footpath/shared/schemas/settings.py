@@ -207,6 +207,10 @@ class VenueSettings(Strict):
         if self.timezone is None and (self.opening_hours or self.patterns.named):
             what = "opening_hours" if self.opening_hours else "a named pattern"
             raise InputError(f'{what} needs a time zone, such as timezone = "Europe/Paris"')
+        if (self.min_rssi or 0) > 0 and self.rssi_scale == "dbm":
+            raise InputError(
+                f"min_rssi is in dBm, so it must be negative, such as -{self.min_rssi:g}"
+            )
         return self
 
 

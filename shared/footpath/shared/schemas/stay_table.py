@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from footpath.shared.domain.places import Places
 from footpath.shared.domain.shards import Shard
-from footpath.shared.domain.stay_table import TablePart
+from footpath.shared.domain.stay_table import Section
 from footpath.shared.schemas.settings import VenueSettings
 from footpath.shared.schemas.sightings import IngestSummary
 from footpath.shared.schemas.versioned import Versioned
@@ -32,7 +32,9 @@ class TableInputs(Versioned):
 
 
 class Partition(BaseModel):
-    part: TablePart
+    """One object of the table: two weeks of one of its sections, such as the stays."""
+
+    section: Section
     # The partition holds the days for which `day // PERIOD_DAYS` is this.
     period: int
     key: str
@@ -48,13 +50,13 @@ class StayTable(Versioned):
     # Days in the future, or years from all the others.
     stray_days: list[int] = []
 
-    def keys(self, part: TablePart, periods: Container[int] | None = None) -> list[str]:
-        """Return the keys of a part's partitions, the oldest first."""
-        own = sorted((one.period, one.key) for one in self.partitions if one.part == part)
+    def keys(self, section: Section, periods: Container[int] | None = None) -> list[str]:
+        """Return the keys of a section's partitions, the oldest first."""
+        own = sorted((one.period, one.key) for one in self.partitions if one.section == section)
         return [key for period, key in own if periods is None or period in periods]
 
-    def rows(self, part: TablePart) -> int:
-        return sum(partition.rows for partition in self.partitions if partition.part == part)
+    def rows(self, section: Section) -> int:
+        return sum(partition.rows for partition in self.partitions if partition.section == section)
 
 
 class CatchUpSpec(Versioned):
@@ -86,7 +88,7 @@ class SurveyOutput(Versioned):
 
 
 class StaleRuns(BaseModel):
-    """All the runs of days that start on one day, and whose stays must be found again."""
+    """The stale runs that begin on `first_day`. A run is one visitor's days that are linked."""
 
     first_day: int
     last_day: int

@@ -64,6 +64,8 @@ class GatherOutput(Versioned):
 class FiguresOutput(Versioned):
     figures: Figures
     counts: StayCounts
+    # Listed sensors that were heard on a date when they had no place.
+    vacant_sensors: list[str]
 
 
 class PatternsOutput(Versioned):

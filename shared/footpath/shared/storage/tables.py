@@ -45,6 +45,7 @@ jobs = Table(
     Column("status", Text, nullable=False, index=True),
     # The name of the last stage that has begun.
     Column("stage", Text, nullable=False),
+    # What was asked for; what the job works on, fixed when it starts; and a comparison's scores.
     Column("request", JSON, nullable=False),
     Column("spec", JSON),
     Column("comparison", JSON),

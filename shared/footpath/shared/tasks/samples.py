@@ -10,9 +10,9 @@ import polars as pl
 from footpath.shared.domain.stays import DECLINED, STATED, attribute_names, with_stays
 from footpath.shared.tasks.work import Work
 
-# For each attribute. More labels than this no longer move the scores, but do take memory.
-_LABELLED = 80_000
-_UNLABELLED = 10_000
+# More labels of one attribute than this no longer move the scores, but do take memory.
+_MOST_LABELLED = 80_000
+_MOST_UNLABELLED = 10_000
 
 
 @dataclass
@@ -49,23 +49,24 @@ def _seen(work: Work) -> pl.LazyFrame:
 
 
 def _gather(work: Work, chosen: pl.DataFrame, read: Callable[[int], Sample]) -> Sample:
-    chosen = chosen.select("shard", "row").with_row_index("place").sort("shard", "row")
+    """Return the chosen visitors (`shard`, `row`) in their order, reading a shard at a time."""
+    chosen = chosen.select("shard", "row").with_row_index("rank").sort("shard", "row")
     pieces = [
         read(shard).take(chosen.filter(shard=shard)["row"].to_numpy())
         for shard in range(work.spec.shards)
     ]
-    firsts = accumulate((piece.visitors.height for piece in pieces), initial=0)
+    first_rows = accumulate((piece.visitors.height for piece in pieces), initial=0)
     joined = Sample(
         pl.concat(piece.visitors for piece in pieces),
-        pl.concat(piece.stays.with_columns(pl.col("row") + next(firsts)) for piece in pieces),
+        pl.concat(piece.stays.with_columns(pl.col("row") + next(first_rows)) for piece in pieces),
         {name: np.vstack([piece.arrays[name] for piece in pieces]) for name in pieces[0].arrays},
     )
     del pieces
-    return joined.take(chosen["place"].arg_sort().to_numpy())
+    return joined.take(chosen["rank"].arg_sort().to_numpy())
 
 
 def read_sample(work: Work, limit: int) -> Sample:
-    """Return the first visitors by fingerprint: a sample that no secret or sharding can change."""
+    """Return a sample that no secret or sharding can change: the first by a hash of their stays."""
     first = _seen(work).select("shard", "row", "fingerprint").sort("fingerprint").head(limit)
     return _gather(work, first.collect(), lambda shard: _read_everyone(work, shard))
 
@@ -73,8 +74,8 @@ def read_sample(work: Work, limit: int) -> Sample:
 def read_training_sample(work: Work, *arrays: str) -> Sample:
     """Return the labelled customers, and some others to show which features occur."""
     seen = _seen(work).drop_nulls("customer_id").sort("fold_hash", "fingerprint").collect()
-    wanted = pl.int_range(pl.len()) < _UNLABELLED
+    wanted = pl.int_range(pl.len()) < _MOST_UNLABELLED
     for name in attribute_names(seen):
         is_label = (pl.col(STATED + name) != DECLINED).fill_null(False)
-        wanted |= is_label & (is_label.cum_sum() <= _LABELLED)
+        wanted |= is_label & (is_label.cum_sum() <= _MOST_LABELLED)
     return _gather(work, seen.filter(wanted), lambda shard: read_customers(work, shard, *arrays))

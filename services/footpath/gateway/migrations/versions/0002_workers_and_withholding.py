@@ -1,4 +1,8 @@
-"""Record which services have a worker, and which results are withheld."""
+"""Record which services have a worker, and which results are withheld.
+
+Results are withheld until a job has read the venue up to the number in a `withheld_to` column.
+Numbers come from the counter `last_part`.
+"""
 
 import json
 import time
@@ -47,6 +51,7 @@ def upgrade() -> None:
 
 
 def _owes_a_job(connection: sa.Connection, venue: str, job: str) -> bool:
+    """Return True if a job was asked to replace the results for privacy's sake, and has not."""
     later = sa.text(_LATER_REQUESTS).columns(request=sa.JSON)
     return any(
         request.get("owed") for request in connection.scalars(later, {"venue": venue, "job": job})

@@ -1,12 +1,13 @@
-"""Finding the sensors that fell silent, and those that were never heard."""
+"""Finding the sensors that fell silent, were never heard, or were heard with no place."""
 
 import datetime as dt
 
 import numpy as np
 import polars as pl
 
+from footpath.sessionizer.stays import number_values
 from footpath.shared.domain.clock import date_of
-from footpath.shared.domain.places import sensor_keys
+from footpath.shared.domain.places import NO_PLACE, Places, sensor_keys
 from footpath.shared.schemas.report import Silence
 from footpath.shared.schemas.stay_table import TableInputs
 
@@ -55,3 +56,18 @@ def _longest_silences(heard: pl.DataFrame) -> dict[str, tuple[dt.date, dt.date |
             back_on = date_of(days[first + length]) if first + length < len(days) else None
             found[sensor] = date_of(days[first]), back_on
     return found
+
+
+def find_vacancies(heard: pl.DataFrame, places: Places) -> list[str]:
+    """Return the listed sensors that were heard on a date when they had no place."""
+    codes, keys = number_values(heard["sensor"])
+    has_no_place = places.locate(keys.to_list(), codes, heard["day"].to_numpy()) == NO_PLACE
+    vacant = {key.casefold() for key in heard["sensor"].filter(has_no_place).unique()}
+    listed = places.visible.sensors
+    return [
+        name
+        for name, key, is_hidden in zip(
+            listed, sensor_keys(listed), places.hides(listed), strict=True
+        )
+        if key.casefold() in vacant and not is_hidden
+    ]
