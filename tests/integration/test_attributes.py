@@ -1,8 +1,12 @@
+import re
+from typing import get_args
+
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from footpath.shared.schemas.settings import ModelMethod
 from footpath.simulator import simulate
 from tests.support.venues import analyse, csv, load, table
 
@@ -86,5 +90,7 @@ def test_compare_scores_every_method_and_publishes_nothing(server, mall, tmp_pat
     files = [f"--{name}={tmp_path / name}.csv" for name in ("places", "people")]
     done = server.run("compare", tmp_path / "sightings.csv", *files, "--name", "compared")
     assert done.returncode == 0, done.stderr
-    assert [done.stdout.count(f"  {name} ") for name in ("default", "svm", "crisp")] == [2, 2, 2]
+    scores = re.findall(r"(?m)^  (\S+) +([01]\.\d{3})  ", done.stdout)
+    assert sorted(method for method, _ in scores) == sorted(get_args(ModelMethod) * 2)
+    assert len({auc for _, auc in scores}) > 6
     assert server.client().venue("compared").call("GET")["model_version"] is None
