@@ -165,7 +165,7 @@ def upgrade_round(seed, redis, postgres, s3):
     return f"kill the migration, and {victim} after {task}"
 
 
-def main(rounds):
+def main(rounds, upgrade_rounds):
     with (
         Redis() as redis,
         Postgres() as postgres,
@@ -183,10 +183,11 @@ def main(rounds):
             except BaseException:
                 print(*deployment.log.read_text().splitlines()[-30:], sep="\n")
                 raise
-        for seed in range(rounds // len(TARGETS) // 2 + 1):
+        for seed in range(upgrade_rounds):
             print(f"upgrade {seed}: {upgrade_round(seed, redis, postgres, s3)}", flush=True)
     print(f"All {rounds} rounds ended with the results of a calm run.")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 50)
+    count = int(sys.argv[1]) if sys.argv[1:] else 50
+    main(count, upgrade_rounds=count // 10 + 1)

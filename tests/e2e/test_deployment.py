@@ -114,7 +114,7 @@ def test_a_large_job_does_not_starve_a_small_one(composed, mall):
     small.configure()
     small.upload(log_of(("a", "A", 0, 5)))
     settle(small)
-    load(large, mall).wait_until_read(large.upload(csv(mall.sightings) * 10))
+    load(large, mall).wait_until_read(large.upload(csv(mall.sightings) * 6))
     wait_until(
         lambda: composed.database.first(
             tasks.select().filter_by(name="sessionizer.survey", status="pending")

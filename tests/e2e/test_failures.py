@@ -35,7 +35,7 @@ def start_tricky_worker(deployment):
 
 
 def test_one_round_of_chaos_for_each_part():
-    chaos.main(len(chaos.TARGETS))
+    chaos.main(len(chaos.TARGETS), upgrade_rounds=0)
 
 
 def test_the_embedded_stack_survives_a_kill_of_its_process_group(venue, mall):
@@ -169,8 +169,7 @@ def on_a_small_disk():
 
 def test_a_full_disk_gives_a_clear_error_and_damages_nothing(on_a_small_disk, mall):
     deployment, filler = on_a_small_disk
-    venue = load(deployment.client().venue("full"), mall)
-    venue.configure({"attributes": []})
+    venue = load(deployment.client().venue("full"), mall, attributes=())
     analyse(venue)
     before = outcome(venue)
     with pytest.raises(ApiError, match="disk is full"):

@@ -107,8 +107,8 @@ class Search:
         yield "pages", "/", {}
 
     def in_answers(self, *markers):
-        """Return the (route, marker) pairs that were found."""
-        found = set()
+        """Return the (route, marker) pairs that were found. Two markers are always sought."""
+        found, markers = set(), (*markers, DEVICE, PRIVATE)
         for (route, url, query), client in itertools.product(
             self._requests(), self.clients.values()
         ):
@@ -133,11 +133,11 @@ class Search:
         return found
 
     def in_storage(self, *markers):
-        """Return the files, objects and tables that hold any of the markers."""
+        """Return the files, objects and tables that hold these markers, or the usual two."""
         kept = objects_of(self.deployment) | tables_of(self.deployment)
         for folder in self.deployment.folders:
             kept |= files_in(folder)
-        return holding(kept, *markers)
+        return holding(kept, *markers, DEVICE, PRIVATE)
 
 
 def hold_jobs(deployment):
@@ -152,8 +152,8 @@ def stop_waiting(deployment):
     deployment.database.write(venues.update().values(withheld_at=0))
 
 
-def routes_with(found):
-    return {route.removeprefix("/v1/venues/{venue}") for route, _ in found}
+def routes_with(found, *markers):
+    return {route.removeprefix("/v1/venues/{venue}") for route, one in found if one in markers}
 
 
 def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
@@ -162,10 +162,6 @@ def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
     search = Search(deployment, venue)
     own_record = {"/customers/{customer_id}", "/customers", "/predictions", "/results/{name}"}
     own_record |= {"/customer-exports/{customer_id}", "/customer-exports"}
-
-    def check_never_kept():
-        assert search.in_answers(DEVICE, PRIVATE) == set()
-        assert search.in_storage(DEVICE, PRIVATE) == set()
 
     # Uploads, good and bad, and a push.
     venue.put_places(places("no"))
@@ -178,7 +174,7 @@ def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
     headers = {"Authorization": f"Bearer {FEED_SECRET}"}
     assert venue.call("POST", "/feeds/raddec", json=push, headers=headers)["sightings"] == 1
     assert "bad.csv" in venue.client.wait(venue.start_job()).error
-    check_never_kept()
+    assert search.in_answers() == search.in_storage() == set()
 
     # Jobs, of which one fails with the place's name in its error, and audiences that name it.
     venue.configure({"patterns": {"named": {"visit": {"places": [f"{PLACE}s"]}}}})
@@ -194,12 +190,12 @@ def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
     venue.save_audience("by-category", {"categories": [CATEGORY.upper(), "Sports"]})
     venue.save_audience("by-pattern", {"patterns": [n for n in patterns if CATEGORY in n]})
     cursor, _ = follow(venue, copy := {})
-    check_never_kept()
+    assert search.in_storage() == set()
     # The search does find what is there.
-    assert {"/patterns", "/jobs", "", "pages"} < routes_with(search.in_answers(PLACE, CATEGORY))
-    assert routes_with(search.in_answers(RARE)) == own_record | {
-        "/audiences/{name}/members.{suffix}"
-    }
+    found = search.in_answers(PLACE, CATEGORY, RARE)
+    assert routes_with(found, DEVICE, PRIVATE) == set()
+    assert {"/patterns", "/jobs", "", "pages"} < routes_with(found, PLACE, CATEGORY)
+    assert routes_with(found, RARE) == own_record | {"/audiences/{name}/members.{suffix}"}
     assert search.in_storage(ERASED)
 
     # Hiding: while the job cannot end, after it, and after one more.
@@ -241,7 +237,6 @@ def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
         "footpath.db",
         "footpath.db-wal",
     }
-    check_never_kept()
 
     get_routes = {path for path, operations in search.paths.items() if "get" in operations}
     assert search.answered == get_routes | {"pages"}

@@ -14,21 +14,24 @@ from tests.support.venues import log_of, reference, run_arguments
 FILES = {"predictions.csv", "stays.csv", "visits.csv", "report.json", "report.html"}
 
 
-@pytest.mark.parametrize("broker", ["embedded", "redis"])
-def test_real_diaries_give_five_files_and_useful_predictions(broker, request, tmp_path):
+def test_real_diaries_give_five_files_and_useful_predictions(tmp_path):
     folder = reference("data", "nantes-diaries")
-    redis = request.getfixturevalue("redis") if broker == "redis" else None
-    keys_before = redis and set(redis.client().keys())
-    done = footpath(
-        "run", *run_arguments(folder), "--out", tmp_path, broker_url=redis.url if redis else ""
-    )
+    done = footpath("run", *run_arguments(folder), "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     assert {path.name for path in tmp_path.iterdir()} == FILES
     truth = pl.read_csv(folder / "truth.csv").select(customer_id="device", truth="gender")
     scored = pl.read_csv(tmp_path / "predictions.csv").join(truth, "customer_id")
     scored = scored.filter(pl.col("gender").is_null())
     assert roc_auc_score(scored["truth"] == "male", scored["p_gender_male"]) > 0.60
-    assert keys_before == (redis and set(redis.client().keys()))
+
+
+def test_a_run_on_a_shared_redis_leaves_no_key_there(redis, tmp_path):
+    (log := tmp_path / "log.csv").write_bytes(log_of(("a", "A", 0, 5)))
+    keys_before = set(redis.client().keys())
+    done = footpath("run", log, "--out", tmp_path / "out", broker_url=redis.url)
+    assert done.returncode == 0, done.stderr
+    assert pl.read_csv(tmp_path / "out/stays.csv").height == 1
+    assert set(redis.client().keys()) == keys_before
 
 
 def test_a_store_with_no_people_file_gets_visits_and_patterns(server, tmp_path):

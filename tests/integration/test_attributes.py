@@ -69,14 +69,14 @@ def test_several_devices_and_visits_do_not_leak_a_label(venue):
 @pytest.fixture(scope="module")
 def by_default(server, mall):
     venue = server.client().venue("default-method")
-    load(venue, mall).configure({"attributes": ["gender"]})
+    load(venue, mall)
     analyse(venue)
     return table(venue, "predictions")["p_gender_male"]
 
 
 @pytest.mark.parametrize("method", ["svm", "paths", "medoids", "crisp", "fuzzy-knn"])
 def test_each_published_method_can_be_chosen(venue, mall, method, by_default):
-    load(venue, mall).configure({"model": {"method": method}, "attributes": ["gender"]})
+    load(venue, mall).configure({"model": {"method": method}})
     facts = analyse(venue)["attributes"]["gender"]
     assert facts["method"] == method
     assert ("leave_one_out" in facts) == (method == "svm")

@@ -65,7 +65,7 @@ def test_a_rare_value_selects_its_customer_and_is_never_offered(venue):
 )
 def test_names_that_look_like_patterns_are_text(venue, mall, attribute, value, pattern):
     stated = mall.people["gender"].replace("female", value)
-    people = pl.DataFrame([*mall.people["device", "customer_id", "age"], stated.alias(attribute)])
+    people = pl.DataFrame([*mall.people["device", "customer_id"], stated.alias(attribute)])
     load(venue, mall).put_people(csv(people), confirm=True)
     venue.configure({"patterns": {"named": {pattern: {"categories": ["Catering"]}}, "free": 1}})
     analyse(venue)

@@ -117,7 +117,7 @@ def test_the_uplifts_interval_matches_newcombes_example():
 
 
 def test_jobs_are_idempotent_listed_and_cancellable(venue, mall):
-    job = load(venue, mall).start_job(idempotency_key='"nightly"')
+    job = load(venue, mall, attributes=()).start_job(idempotency_key='"nightly"')
     assert venue.start_job(idempotency_key='"nightly"').id == job.id
     assert venue.client.http.get(f"/v1/jobs/{job.id}").headers["retry-after"] == "1"
     with pytest.raises(ApiError, match="different request"):

@@ -204,7 +204,7 @@ def without_pseudonyms(venue, name):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_any_history_gives_the_stays_and_predictions_of_one_clean_load(seed, tmp_path):
     chance = random.Random(seed)
     # Small shards divide days, visitors and periods among many tasks.

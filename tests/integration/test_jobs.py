@@ -13,7 +13,7 @@ from tests.support.venues import analyse, load, log_of, outcome, table
 
 
 def test_a_job_reports_each_stage_and_counts_add_up(venue, mall):
-    job = venue.client.wait(load(venue, mall).start_job())
+    job = venue.client.wait(load(venue, mall, attributes=("gender", "age")).start_job())
     assert (job.status, job.progress) == ("succeeded", 1)
     assert [stage.status for stage in job.stages] == ["succeeded"] * 5
     counts = venue.call("GET", "/results/report.json")["counts"]

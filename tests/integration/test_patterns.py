@@ -5,7 +5,7 @@ from tests.support.venues import analyse, csv, load, table
 
 def test_patterns_are_named_and_keep_their_names_as_data_arrives(venue, mall):
     later = pl.col("time") > mall.first_midnight + 10 * 86_400
-    load(venue, mall, mall.sightings.filter(~later))
+    load(venue, mall, mall.sightings.filter(~later), attributes=())
     lunch = {"categories": ["catering"], "places": ["Books 1"], "hours": "11:00-14:00"}
     venue.configure({"patterns": {"named": {"lunch": lunch}, "free": 4}})
     first = analyse(venue)["patterns"]

@@ -33,7 +33,9 @@ def test_erasure_during_a_job_removes_everything_and_lasts(server, venue, mall):
     wait_until(lambda: venue.client.job(job.id).stages[1].done)
     venue.erase(customer_id)
     assert venue.client.wait(job).status == "succeeded"
-    assert venue.put_people(csv(mall.people)).erased_rows_skipped == len(held["devices"])
+    assert venue.put_people(csv(mall.people.drop("age"))).erased_rows_skipped == len(
+        held["devices"]
+    )
     venue.upload(csv(own.select(mall.sightings.columns)))
     assert analyse(venue)["counts"]["left_out"]["erased_or_expired"] == 2 * own.height
     settle(venue)

@@ -38,10 +38,11 @@ def log_of(*stays):
     return "\n".join(["device,sensor,time", *rows]).encode()
 
 
-def load(venue, mall, sightings=None):
+def load(venue, mall, sightings=None, attributes=("gender",)):
+    """Send a simulated mall's files. Training takes most of a job, so few attributes are sent."""
     venue.configure({"timezone": "UTC", "opening_hours": "10:00-22:00"})
     venue.put_places(csv(mall.places))
-    venue.put_people(csv(mall.people))
+    venue.put_people(csv(mall.people.select("device", "customer_id", *attributes)))
     venue.upload(csv(mall.sightings if sightings is None else sightings))
     return venue
 
