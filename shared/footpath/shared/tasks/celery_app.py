@@ -14,16 +14,6 @@ from footpath.shared.errors import InputError, UnavailableError
 from footpath.shared.settings import Settings
 from footpath.shared.tasks.services import SERVICES
 
-_SQLITE_POLL_SECONDS = 0.05
-
-
-class _QueueConnection(sqlite3.Connection):
-    """A message that a power cut loses is sent again, so commits need not wait for the disk."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.execute("PRAGMA synchronous=NORMAL")
-
 
 def create_celery(settings: Settings) -> Celery:
     app = Celery("footpath")
@@ -76,12 +66,9 @@ def _redis(settings: Settings) -> tuple[str, dict[str, Any]]:
 
 
 def _sqlite(settings: Settings) -> tuple[str, dict[str, Any]]:
-    from kombu.transport.sqlalchemy import Transport
+    from footpath.shared.tasks.sqlite_queue import transport_options
 
-    # This transport hands its options to SQLAlchemy, so the interval cannot be one of them.
-    Transport.polling_interval = _SQLITE_POLL_SECONDS
-    options = {"connect_args": {"timeout": 60, "factory": _QueueConnection}}
-    return f"sqla+sqlite:///{settings.local('queue.db')}", options
+    return f"sqla+sqlite:///{settings.local('queue.db')}", transport_options()
 
 
 def check_broker(app: Celery) -> None:
