@@ -159,9 +159,12 @@ def merge(work: Work) -> MergeOutput:
             rows = pl.concat([old.filter(~is_on(spec.surveyed_days)), new])
             rows = rows.group_by("day", "sensor").sum().sort("day", "sensor")
         else:
-            rows = pl.concat([old.join(stale, ["visitor", "day"], "anti"), new])
-            rows = rows.sort("visitor", "start_us" if section == "stays" else "day")
-        for (number,), own in rows.group_by(period):
+            # Joining only the rows of stale visitors is much quicker than joining all.
+            is_touched = pl.col("visitor").is_in(stale["visitor"].implode())
+            untouched_days = old.filter(is_touched).join(stale, ["visitor", "day"], "anti")
+            rows = pl.concat([old.filter(~is_touched), untouched_days, new]).sort("visitor")
+        for number in rows.select(period.unique())["period"]:
+            own = rows.filter(period == number)
             key = new_key(work.job.venue_id, "table", work.job.id)
             work.store.put_frame(key, own, _ROW_GROUP)
             partitions.append(Partition(section=section, period=number, key=key, rows=own.height))

@@ -10,7 +10,13 @@ from functools import cached_property
 
 import polars as pl
 
-from footpath.sessionizer.devices import JUDGED_COLUMNS, DeviceLists, in_doubt, judge_devices
+from footpath.sessionizer.devices import (
+    JUDGED_COLUMNS,
+    DeviceLists,
+    in_doubt,
+    judge_devices,
+    without,
+)
 from footpath.sessionizer.staleness import Stale, find_stale, linking_gap_us
 from footpath.shared.domain.clock import DAY_US
 from footpath.shared.domain.shards import Shard
@@ -73,6 +79,8 @@ class Comparison:
     @cached_property
     def _may_be_ours(self) -> pl.Expr:
         """True for the devices that are, or were, those of this shard's visitors."""
+        if self.shard.of == 1:
+            return pl.lit(True)
         owners = pl.concat([self.old_lists.owners, self.lists.owners])
         return self.shard.has("device") | _is_among(
             "device", owners.filter(self.shard.has("visitor"))["device"]
@@ -122,7 +130,7 @@ class Comparison:
         """Return an expression for `left_out_as`, and the devices whose other days it changes."""
         settings = self.spec.inputs.settings
         # A customer's own pseudonym is no device, and looking for it would only take time.
-        devices = devices.filter(~devices.is_in(self.lists.owners["visitor"].implode()))
+        devices = without(devices, self.lists.owners["visitor"])
         is_in_doubt = _is_among("device", in_doubt(devices, self.lists, settings))
         earlier = self.table.filter(is_in_doubt, ~is_on(self.spec.surveyed_days))
         known = earlier.select(*JUDGED_COLUMNS, "left_out_as").collect()

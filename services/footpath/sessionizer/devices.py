@@ -29,9 +29,8 @@ class DeviceLists:
 
     def visitors_of(self, devices: pl.Series) -> pl.Series:
         """Return each device's customer. A device that has none is a visitor by itself."""
-        found = devices.to_frame("device").join(
-            self.owners, "device", "left", maintain_order="left"
-        )
+        owners = self.owners.filter(pl.col("device").is_in(devices.implode()))
+        found = devices.to_frame("device").join(owners, "device", "left", maintain_order="left")
         return found["visitor"].fill_null(devices)
 
     def devices_of(self, visitors: pl.Series) -> pl.Series:
@@ -39,11 +38,16 @@ class DeviceLists:
         return self.owners.filter(pl.col("visitor").is_in(visitors.implode()))["device"]
 
 
+def without(few: pl.Series, many: pl.Series) -> pl.Series:
+    """Return the values of `few` that `many` lacks, without building a hash table of `many`."""
+    return few.filter(~few.is_in(many.filter(many.is_in(few.implode())).implode()))
+
+
 def in_doubt(devices: pl.Series, lists: DeviceLists, settings: VenueSettings) -> pl.Series:
     """Return the devices to judge. A listed one is a customer's, and gates log only people."""
     if settings.sensor_kind == "gate":
         return devices.clear()
-    return devices.filter(~devices.is_in(lists.owners["device"].implode()))
+    return without(devices, lists.owners["device"])
 
 
 def judge_devices(
