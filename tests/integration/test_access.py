@@ -11,7 +11,7 @@ from tests.support.venues import analyse, log_of
 V = "/v1/venues/{venue}"
 OPEN = {"GET /healthz", "GET /readyz", f"GET {V}/feeds/{{vendor}}", f"POST {V}/feeds/{{vendor}}"}
 ALLOWED = {
-    "ingest": rf"POST {V}/sightings|GET {V}/uploads/.+",
+    "ingest": rf"POST {V}/(sightings|inspect)|GET {V}/uploads/.+",
     "campaign": rf"GET {V}/(predictions|patterns|customers(/.+)?)"
     rf"|POST {V}/customers/lookup|\w+ {V}/audience.+",
     "metrics": "GET /metrics",

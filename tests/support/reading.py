@@ -15,6 +15,7 @@ from footpath.sessionizer.staleness import IS_ACTIVE
 from footpath.sessionizer.survey import survey_devices
 from footpath.sessionizer.table_rows import find_rows
 from footpath.shared.domain.clock import DAY_US
+from footpath.shared.domain.logins import count_links
 from footpath.shared.domain.places import Places
 from footpath.shared.domain.pseudonyms import Pseudonyms
 from footpath.shared.domain.sightings import SIGHTINGS
@@ -39,15 +40,15 @@ class MemoryStore:
         self.frames.append(frame)
 
 
-def ingest(content, sensor="here", piece_bytes=64 << 20, **columns):
-    """(stored sightings, the outputs of the ingest tasks)"""
+def ingest(content, sensor="here", piece_bytes=64 << 20, request=None, **columns):
+    """(stored sightings, the upload's summary). `request` has more fields of the request."""
     work = SimpleNamespace(
-        store=MemoryStore(content if isinstance(content, bytes) else content.encode()),
+        store=MemoryStore(_as_bytes(content)),
         files=SimpleNamespace(raw="raw"),
         job=SimpleNamespace(
             id="job",
             venue_id="venue",
-            request={"filename": "f", "sensor": sensor, "columns": columns},
+            request={"filename": "f", "sensor": sensor, "columns": columns, **(request or {})},
         ),
         runtime=SimpleNamespace(
             pseudonyms=lambda _: PSEUDONYMS, settings=SimpleNamespace(piece_bytes=piece_bytes)
@@ -65,25 +66,38 @@ def ingest(content, sensor="here", piece_bytes=64 << 20, **columns):
     )
 
 
+def _as_bytes(content):
+    return content if isinstance(content, bytes) else content.encode()
+
+
+def people_in(content, partial=False, stored=(), **settings):
+    return read_people_file(
+        _as_bytes(content), PSEUDONYMS, VenueSettings(**settings), partial=partial, stored=stored
+    )
+
+
+def places_in(content, **settings):
+    return read_places(_as_bytes(content), VenueSettings(**settings))
+
+
 def sessions(content, people=None, places=None, columns=None, **settings):
     """Return (stays as rows of (place, start, end) in seconds, the report's counts)."""
     stored, summary = ingest(content, **columns or {})
-    places = read_places(places.encode())[0] if places else Places.one_for_each(summary.sensors)
-    listed, _ = read_people_file(
-        (people or "device\nnobody").encode(), PSEUDONYMS, None, partial=False
+    places = places_in(places)[0] if places else Places.one_for_each(summary.sensors)
+    listed = people_in(people or "device\nnobody").rows
+    inputs = TableInputs(
+        places=places, settings=VenueSettings(**settings), ingested=summary.of_file("f")
     )
-    inputs = TableInputs(places=places, settings=VenueSettings(**settings), ingested=summary)
     days = range(stored["time_us"].min() // DAY_US - 1, stored["time_us"].max() // DAY_US + 2)
     screened = screen(stored.cast({"sensor": pl.Categorical}), list(days), inputs)
-    lists = DeviceLists(listed.select("device", "visitor"), pl.Series([], dtype=pl.UInt64))
     days = survey_devices(screened, inputs)
+    nobody = pl.Series([], dtype=pl.UInt64)
+    lists = DeviceLists(listed.select("device", "visitor"), nobody, count_links(days.lazy()))
     history = days.filter(
         pl.col("device").is_in(in_doubt(days["device"], lists, inputs.settings).implode())
     )
     left_out_as = judge_devices(history, lists, [], inputs.settings)
-    device_days = days.with_columns(
-        visitor=lists.visitors_of(days["device"]), left_out_as=left_out_as
-    )
+    device_days = days.with_columns(visitor=lists.visitors_of_rows(days), left_out_as=left_out_as)
     found, _ = find_rows(screened, device_days.filter(IS_ACTIVE), inputs)
     names = dict(zip(places.ids, places.names, strict=True))
     rows = found.select("place_id", "start_us", "end_us").rows()

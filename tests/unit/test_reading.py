@@ -12,12 +12,10 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from footpath.gateway.configuration.places_file import read_places
-from footpath.gateway.people.people_file import read_people_file
 from footpath.sessionizer.clock import pair_triggers
 from footpath.shared.domain.places import sensor_keys
 from footpath.shared.errors import InputError, TooLargeError
-from tests.support.reading import PSEUDONYMS, ingest
+from tests.support.reading import PSEUDONYMS, ingest, people_in, places_in
 from tests.support.venues import reference
 
 SIGHTINGS = [
@@ -83,7 +81,7 @@ SAVED = {
 
 
 def people(content, attributes=None):
-    return read_people_file(content, PSEUDONYMS, attributes, partial=False)
+    return people_in(content, attributes=attributes)[:2]
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -95,7 +93,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(way):
         people(SAVED[way](PEOPLE))[0].drop("line").rows()
         == people(text(PEOPLE).encode())[0].drop("line").rows()
     )
-    assert read_places(SAVED[way](PLACES))[0].items == read_places(text(PLACES).encode())[0].items
+    assert places_in(SAVED[way](PLACES))[0].items == places_in(text(PLACES).encode())[0].items
 
 
 @settings(max_examples=150)
@@ -184,7 +182,7 @@ def test_pieces_of_a_large_file_read_like_the_whole():
         ("mac,ts\na,01/02/2026 10:00", "more than one order"),
         (gzip.compress(b"mac,ts\n" * 99)[:-9], "damaged or cut off"),
         (struct.pack("<IHH12xI", 0xA1B2C3D4, 2, 4, 1) + bytes(16), "link type 1"),
-        ("[" * 2 + "{" * 100_000, "No column"),
+        ("[" * 2 + "{" * 100_000, "nested too deeply"),
         ('{"a":' * 100_000, "nested too deeply"),
     ],
     ids=range(6),

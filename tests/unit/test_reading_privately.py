@@ -6,20 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from footpath.gateway.configuration.places_file import read_places
-from footpath.gateway.people.people_file import read_people_file
 from footpath.shared.domain.stays import attribute_names
 from footpath.shared.errors import InputError
 from footpath.shared.reading import delimited
-from tests.support.reading import PSEUDONYMS, ingest
+from tests.support.reading import ingest, people_in, places_in
 from tests.support.venues import T0, reference
 
 MAC = "00:00:5e:00:53:01"
 
 
 def kept_columns(content, **options):
-    rows, _ = read_people_file(content.encode(), PSEUDONYMS, None, **{"partial": False} | options)
-    return attribute_names(rows)
+    return attribute_names(people_in(content, **options).rows)
 
 
 def test_a_mailing_list_keeps_only_its_categories():
@@ -87,8 +84,8 @@ def test_joined_people_and_places_files_are_checked_too():
     with pytest.raises(InputError, match="second header"):
         kept_columns(f"device,customer_id\na,ann\ncustomer_id,device\nbob,{MAC}")
     with pytest.raises(InputError, match="second header"):
-        read_places(b"sensor,place,category\n1,Cafe,Food\nplace,sensor,category\nBar,2,Food")
-    places, _ = read_places(b"sensor,place,category\nGate,Store,Retail\nSensor,Place,Category")
+        places_in(b"sensor,place,category\n1,Cafe,Food\nplace,sensor,category\nBar,2,Food")
+    places, _ = places_in(b"sensor,place,category\nGate,Store,Retail\nSensor,Place,Category")
     assert places.names == ["Store"]
 
 
@@ -114,8 +111,8 @@ def test_slices_hold_every_line_once_and_cut_no_quoted_cell(records):
 
 def places_with(heading, cell="yes"):
     rows = f'sensor,place,category,"{heading}"\nA,Shop,Shops,\nB,Clinic,Care,\nB,Clinic,Care,{cell}'
-    places, notes = read_places(rows.encode())
-    return [s for place in places.items if place.sensitive for s in place.sensors], notes
+    places, receipt = places_in(rows.encode())
+    return [s for place in places.items if place.sensitive for s in place.sensors], receipt.notes
 
 
 @pytest.mark.parametrize(
@@ -139,7 +136,8 @@ def test_a_heading_that_may_or_may_not_hide_places_is_refused(heading):
     [("Anchor", "yes", "call it 'sensitive'"), ("Opened", "1 March 2026", "call it 'from'")],
 )
 def test_another_column_of_flags_or_dates_gets_a_note(heading, cell, advice):
-    places, (note,) = read_places(f"sensor,place,category,{heading}\nA,Shop,Shops,{cell}".encode())
+    places, receipt = places_in(f"sensor,place,category,{heading}\nA,Shop,Shops,{cell}")
+    (note,) = receipt.notes
     assert (places.items[0].sensitive, places.items[0].tenancies) == (False, [])
     assert f"{heading!r} was ignored" in note
     assert advice in note

@@ -53,8 +53,7 @@ def build_report(work: Work) -> Report:
 
 def _with_rows_read(counts: StayCounts, ingested: IngestSummary) -> Counts:
     """Account for every row that was read. Those no longer stored were erased or have expired."""
-    left_out = {"unreadable": ingested.rows_unreadable, "refused_swipes": ingested.refused_swipes}
-    left_out |= counts.left_out
+    left_out = ingested.left_out | counts.left_out
     left_out["erased_or_expired"] = ingested.rows_read - counts.rows_kept - sum(left_out.values())
     return Counts(
         **counts.model_dump(exclude={"left_out"}),
@@ -92,7 +91,7 @@ def _notes_on_people(report: Report, has_people_file: bool) -> list[str]:
     counts, notes = report.counts, []
     if not report.attributes:
         notes.append(
-            "No attribute was predicted. That needs a people file with a device column and an "
+            "No attribute was predicted. That needs a people file with a device or login and an "
             "attribute, such as gender, that has two values with 10 labels each."
         )
     for name, attribute in report.attributes.items():
@@ -100,7 +99,9 @@ def _notes_on_people(report: Report, has_people_file: bool) -> list[str]:
             rare = counted(attribute.rare_values, "value")
             notes.append(f"{name} has {rare} with too few labels to predict.")
     if has_people_file and counts.stays and counts.customers == counts.customers_not_seen:
-        notes.append("No device in the people file was seen. Are the ids of the same kind?")
+        notes.append(
+            "No device or login in the people file was seen. Are the ids of the same kind?"
+        )
     if unlisted := counts.visitors_not_enrolled:
         notes.append(
             f"The people file lacks {counted(unlisted, 'visitor')}, who went unpredicted. "

@@ -46,24 +46,48 @@ def main() -> None:
             signal.signal(ending, signal.default_int_handler)
 
 
-def _inputs(command: Command) -> Command:
+def _logs(command: Command) -> Command:
     for option in (
-        click.option("--replace", is_flag=True, help="Let a file remove data or protection."),
-        click.option("--name", help="The venue's name. Needed with FOOTPATH_URL."),
         click.option(
             "--sensor", help="The sensor of files that name none. [default: their folder]"
         ),
         click.option("--timezone", help="The venue's time zone, such as Europe/Paris."),
         click.option("--venue", type=_FILE, help="The venue's settings: venue.toml."),
-        click.option("--ignore", type=_FILE, help="Devices never to count, in a column `device`."),
-        click.option("--people", type=_FILE, help="The customer list: device and attributes."),
-        click.option("--places", type=_FILE, help="Each sensor's place and category."),
         click.argument(
             "sightings", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
         ),
     ):
         command = option(command)
     return command
+
+
+def _inputs(command: Command) -> Command:
+    for option in (
+        click.option("--replace", is_flag=True, help="Let a file remove data or protection."),
+        click.option("--name", help="The venue's name. Needed with FOOTPATH_URL."),
+        click.option("--ignore", type=_FILE, help="Devices never to count, in a column `device`."),
+        click.option(
+            "--people", type=_FILE, help="The customers: device or login, and attributes."
+        ),
+        click.option("--places", type=_FILE, help="Each sensor's place and category."),
+    ):
+        command = option(command)
+    return _logs(command)
+
+
+@main.command()
+@_logs
+def inspect(
+    sightings: tuple[Path, ...], venue: Path | None, timezone: str | None, sensor: str | None
+) -> None:
+    """Show how sensor logs would be read: their layout, columns, dates and unreadable rows.
+
+    This needs no server, and stores nothing.
+    """
+    from footpath.cli.inspection import inspect_files
+    from footpath.shared.schemas.settings import read_settings
+
+    inspect_files(sightings, read_settings(venue, timezone), sensor)
 
 
 @main.command()

@@ -11,16 +11,16 @@ from typing import Any, get_args
 
 import click
 
+from footpath.cli.log_files import LogFile, find_logs
+from footpath.cli.receipts import describe_people, describe_places, describe_uploads
 from footpath.cli.stack import private_stack
 from footpath.cli.summary import summarise
 from footpath.client import ApiError, Client, VenueClient
 from footpath.shared.errors import FootpathError, InputError, validated
 from footpath.shared.schemas.api import Job, ResultFile, Upload, VenueRef
 from footpath.shared.schemas.report import Report
-from footpath.shared.schemas.settings import VenueSettings, read_toml
+from footpath.shared.schemas.settings import read_settings
 from footpath.shared.wording import counted
-
-_LOG_SUFFIXES = ".csv .tsv .txt .log .parquet .json .jsonl .ndjson .xlsx .pcap .pcapng .cap .gz"
 
 
 @dataclass
@@ -35,29 +35,11 @@ class Inputs:
     name: str | None
     replace: bool
 
-    def settings(self) -> dict[str, Any]:
-        given = read_toml(self.venue.read_bytes()) if self.venue else {}
-        given |= {"timezone": self.timezone} if self.timezone else {}
-        return validated(VenueSettings, given).model_dump(exclude_unset=True)
-
-    def logs(self, out: Path | None) -> list[tuple[Path, str]]:
-        """Return the files of sightings, each with a name to show."""
-        others = {path.resolve() for path in (self.places, self.people, self.ignore) if path}
-        others |= {(out / name).resolve() for name in get_args(ResultFile)} if out else set()
-        found = []
-        for given in self.sightings:
-            inside = [
-                (path, str(path.relative_to(given)))
-                for path in sorted(given.rglob("*"))
-                if path.suffix.lower() in _LOG_SUFFIXES.split()
-                and path.is_file()
-                and path.resolve() not in others
-                and not any(step.startswith((".", "~$")) for step in path.relative_to(given).parts)
-            ]
-            if given.is_dir() and not inside:
-                raise InputError(f"{given} holds no file that ends in {_LOG_SUFFIXES}.")
-            found += inside or [(given, str(Path(*given.parts[-2:])))]
-        return found
+    def logs(self, out: Path | None) -> list[LogFile]:
+        results = [out / name for name in get_args(ResultFile)] if out else []
+        return find_logs(
+            self.sightings, [self.places, self.people, self.ignore, self.venue, *results]
+        )
 
 
 class _MissingWorkers:
@@ -77,7 +59,8 @@ class _MissingWorkers:
 @contextmanager
 def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClient]:
     """Yield a venue, on FOOTPATH_URL or a private stack, that has read the inputs."""
-    settings, logs = inputs.settings(), inputs.logs(out)
+    settings = read_settings(inputs.venue, inputs.timezone).model_dump(exclude_unset=True)
+    logs = inputs.logs(out)
     url, key = os.environ.get("FOOTPATH_URL"), os.environ.get("FOOTPATH_API_KEY")
     if url and not (key and inputs.name):
         raise InputError("With FOOTPATH_URL, set FOOTPATH_API_KEY and pass --name VENUE.")
@@ -88,8 +71,7 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
         _send_tables(venue, inputs, settings)
         click.echo(f"Reading {counted(len(logs), 'file')} of sightings", err=True)
         uploads = [
-            venue.upload(path, shown, inputs.sensor or path.absolute().parent.name)
-            for path, shown in logs
+            venue.upload(log.path, log.name, inputs.sensor, folder=log.folder) for log in logs
         ]
         on_progress = _MissingWorkers().tell
         uploads = [venue.wait_until_read(upload, on_progress) for upload in uploads]
@@ -97,14 +79,20 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
         for upload in refused:
             # It is reported here, so it need not fail the server's next job as well.
             venue.call("DELETE", f"/uploads/{upload.id}")
+        if read := [upload for upload in uploads if not upload.error]:
+            click.echo(describe_uploads(read), err=True)
         if refused:
-            others = (
-                f"\n{counted(len(refused) - 1, 'more file')} had a fault too."
-                if refused[1:]
-                else ""
-            )
-            raise InputError(f"{refused[0].error}{others}")
+            raise InputError(_describe_refusals(refused))
         yield venue
+
+
+def _describe_refusals(refused: list[Upload]) -> str:
+    """Give each cause once, with the names of the other files that have it too."""
+    by_cause: dict[str, list[str]] = {}
+    for upload in refused:
+        cause = (upload.error or "").removeprefix(f"{upload.filename}: ")
+        by_cause.setdefault(cause, []).append(upload.filename)
+    return "\n\n".join(f"{', '.join(names)}: {cause}" for cause, names in by_cause.items())
 
 
 def _send_tables(venue: VenueClient, inputs: Inputs, settings: dict[str, Any]) -> None:
@@ -117,13 +105,11 @@ def _send_tables(venue: VenueClient, inputs: Inputs, settings: dict[str, Any]) -
     if inputs.places:
         with _naming(inputs.places):
             receipt = venue.put_places(inputs.places, confirm=inputs.replace)
-        if receipt.sensitive:
-            click.echo(f"Hiding {counted(receipt.sensitive, 'sensitive place')}", err=True)
-        for note in receipt.notes:
-            click.echo(f"{inputs.places}: {note}", err=True)
+        click.echo(describe_places(str(inputs.places), receipt), err=True)
     if inputs.people:
         with _naming(inputs.people):
-            venue.put_people(inputs.people, confirm=inputs.replace)
+            listed = venue.put_people(inputs.people, confirm=inputs.replace)
+        click.echo(describe_people(str(inputs.people), listed), err=True)
     if inputs.ignore:
         with _naming(inputs.ignore):
             venue.put_ignored_devices(inputs.ignore, confirm=inputs.replace)

@@ -17,9 +17,6 @@ def summarise(report: Report) -> str:
     ]
     if counts.passes:
         lines.append(f"Passes outside, with no visit that day: {counts.passes:,}.")
-    lines += [
-        f"  {bad.file}, line {bad.line}: {bad.cause}" for bad in report.unreadable_examples[:3]
-    ]
     if report.patterns:
         lines += ["", "Patterns:", *(f"  {one.share:4.0%}  {one.name}" for one in report.patterns)]
     if report.attributes:

@@ -19,6 +19,7 @@ from footpath.shared.schemas.api import (
     PeopleReceipt,
     PlacesReceipt,
     ResultFile,
+    SightingsReceipt,
     Upload,
     Venue,
 )
@@ -148,9 +149,22 @@ class VenueClient:
     def patch_people(self, file: File) -> PeopleReceipt:
         return PeopleReceipt(**self._send("PATCH", "/people", file))
 
-    def upload(self, file: File, filename: str | None = None, sensor: str | None = None) -> Upload:
-        filename = filename or ("upload" if isinstance(file, bytes) else Path(file).name)
-        return Upload(**self._send("POST", "/sightings", file, filename=filename, sensor=sensor))
+    def upload(
+        self,
+        file: File,
+        filename: str | None = None,
+        sensor: str | None = None,
+        *,
+        folder: str | None = None,
+    ) -> Upload:
+        """Send sightings. If they name no sensor, it is `sensor`, or else `folder`."""
+        filename = filename or (None if isinstance(file, bytes) else Path(file).name)
+        names = {"filename": filename, "sensor": sensor, "folder": folder}
+        return Upload(**self._send("POST", "/sightings", file, **names))
+
+    def inspect(self, file: File, sensor: str | None = None) -> SightingsReceipt:
+        """Return how a file of sightings would be read. Nothing is stored."""
+        return SightingsReceipt(**self._send("POST", "/inspect", file, sensor=sensor))
 
     def wait_until_read(
         self, upload: Upload, on_progress: Callable[[Upload], object] = id

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from footpath.shared.domain.sightings import SIGHTINGS, spans_of, write_part
+from footpath.shared.domain.sightings import SIGHTINGS, is_of, spans_of, write_part
 from footpath.shared.schemas.sightings import Purge, RewriteRequest, Rewritten
 from footpath.shared.storage.layout import JobFiles
 from footpath.shared.storage.store import Store
@@ -11,7 +11,7 @@ from footpath.shared.storage.store import Store
 def _is_purged(purge: Purge) -> pl.Expr:
     is_purged = pl.col("time_us") < purge.before_us
     if purge.devices:
-        is_purged |= pl.col("device").is_in(pl.Series(purge.devices, dtype=pl.UInt64).implode())
+        is_purged |= is_of(pl.Series(purge.devices, dtype=pl.UInt64))
     if purge.uploads:
         is_purged |= pl.col("upload").cast(pl.String).is_in(purge.uploads)
     return is_purged

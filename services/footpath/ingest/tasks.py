@@ -1,88 +1,117 @@
 """The ingest service's tasks: reading uploads into parts, and rewriting parts."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from itertools import islice
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
 
 import polars as pl
 from celery import shared_task
 
-from footpath.ingest.fields import sighting_fields
-from footpath.ingest.files import read_cells, read_piece_cells, settle_date_order
 from footpath.ingest.rewriting import rewrite_group
-from footpath.ingest.rows import clean
-from footpath.shared.domain.sightings import MAX_UPLOAD_BYTES, write_part
+from footpath.shared.domain.places import Places
+from footpath.shared.domain.sightings import write_part
 from footpath.shared.reading import text_files
-from footpath.shared.reading.containers import kind_of, unpacked
-from footpath.shared.schemas.settings import DateOrder
 from footpath.shared.schemas.sightings import (
     IngestOutput,
     IngestRequest,
     IngestSummary,
+    Part,
     PieceRequest,
     RewriteOutput,
     RewriteRequest,
 )
+from footpath.shared.sighting_files.field_cells import name_fields, positions_of
+from footpath.shared.sighting_files.fields import sighting_fields
+from footpath.shared.sighting_files.reader import read_sources
+from footpath.shared.sighting_files.rows import Cleaner
+from footpath.shared.sighting_files.sources import SightingsFile, Source
 from footpath.shared.tasks.work import LeasedTask, Work
 
-_GLANCE_BYTES = 1 << 16
+_LEAST_ROWS_A_PART = 300_000
+# The form of the cells of each field that is quicker to read as whole numbers.
+_WHOLE_NUMBERS = {"time": r"^1\d{9}(\d{3})?$", "rssi": r"^-\d+$", "dwell": r"^\d+$"}
 
 
-def _store(
-    work: Work, blocks: Iterable[pl.DataFrame], date_order: DateOrder | None
-) -> IngestOutput:
-    sensor, pseudonyms = work.job.request["sensor"], work.runtime.pseudonyms(work.job.venue_id)
-    summaries, parts = [], []
-    for cells in blocks:
-        sightings, summary = clean(cells, pseudonyms, work.job.id, sensor, date_order)
-        summaries.append(summary)
-        if sightings.height:
-            parts.append(write_part(work.store, work.job.venue_id, sightings, work.job.id))
-    return IngestOutput(summary=IngestSummary.total(summaries), parts=parts)
+class _PartWriter:
+    """Stores blocks of sightings, and joins small ones."""
+
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._waiting: list[pl.DataFrame] = []
+        self._parts: list[Part] = []
+
+    def add(self, sightings: pl.DataFrame) -> None:
+        self._waiting.append(sightings)
+        if sum(map(len, self._waiting)) >= _LEAST_ROWS_A_PART:
+            self.finish()
+
+    def finish(self) -> list[Part]:
+        """Store what is waiting, and return all the parts so far."""
+        store, job = self._work.store, self._work.job
+        if any(map(len, self._waiting)):
+            self._parts.append(write_part(store, job.venue_id, pl.concat(self._waiting), job.id))
+        self._waiting = []
+        return self._parts
+
+
+def _cleaner(work: Work, request: IngestRequest) -> Cleaner:
+    places = None
+    # The places file may have been replaced since the upload.
+    with suppress(FileNotFoundError):
+        if request.places_key:
+            places = Places.model_validate_json(work.store.get(request.places_key))
+    return Cleaner(request, work.runtime.pseudonyms(work.job.venue_id), work.job.id, places)
 
 
 @shared_task(base=LeasedTask, name="ingest.read")
 def read(work: Work) -> IngestOutput:
     """Read an upload or, if it is a large text file, cut it into pieces for other tasks."""
-    columns = IngestRequest(**work.job.request).columns
-    piece_bytes = work.runtime.settings.piece_bytes
-    fields, order = sighting_fields(columns), columns.date_order
-    with ExitStack() as opened:
-        raw = opened.enter_context(work.store.reader(work.files.raw))
-        file = opened.enter_context(unpacked(raw, MAX_UPLOAD_BYTES))
-        kind, pieces = kind_of(file), []
-        if kind == "text" and file is raw:
-            file = opened.enter_context(text_files.with_plain_lines(file))
-            pieces = text_files.cut(file, fields, piece_bytes) if file is raw else []
-        # Given a file that is not on this machine's disk, polars would read it all at once.
-        source = work.store.scan([work.files.raw]) if kind == "parquet" and file is raw else file
+    request, key = IngestRequest(**work.job.request), work.files.raw
+    sources = SightingsFile(
+        partial(work.store.reader, key),
+        request,
+        work.runtime.settings.piece_bytes,
+        scan=partial(work.store.scan, [key]),
+    ).sources()
+    first = list(islice(sources, 1))
+    if first and (pieces := _as_pieces(first[0])):
+        return pieces
+    writer = _PartWriter(work)
+    summary = read_sources(chain(first, sources), _cleaner(work, request), writer.add)
+    return IngestOutput(summary=summary, parts=writer.finish())
 
-        def blocks() -> Iterator[pl.DataFrame]:
-            return read_cells(source, kind, fields, piece_bytes)
 
-        if len(pieces) > 1:
-            glance = pieces[0].model_copy(update={"end": pieces[0].start + _GLANCE_BYTES})
-            order = order or settle_date_order(read_piece_cells(file, glance, fields), blocks)
-            return IngestOutput(
-                pieces=[PieceRequest(piece=piece, date_order=order) for piece in pieces],
-                lines=pieces[0].dialect.lines_before_data + 1,
-            )
-        first = list(islice(blocks(), 2))
-        if len(first) < 2:
-            return _store(work, first, order)
-        order = order or settle_date_order(first[0], blocks)
-        del first
-        return _store(work, blocks(), order)
+def _as_pieces(source: Source) -> IngestOutput | None:
+    table, reading = source.stored_text, source.reading
+    if not table or len(pieces := table.cut()) < 2:
+        return None
+    uses = [position for positions in reading.columns.values() for position in positions]
+    integers = [
+        positions[0]
+        for field, form in _WHOLE_NUMBERS.items()
+        if len(positions := reading.columns.get(field, [])) == 1 == uses.count(positions[0])
+        and table.sample[str(positions[0])].str.contains(form).all()
+    ]
+    for piece in pieces:
+        piece.dialect.integers = integers
+    return IngestOutput(
+        summary=IngestSummary(understood=source.understood),
+        pieces=[PieceRequest(piece=piece, reading=reading) for piece in pieces],
+        lines=table.dialect.lines_before_data + 1,
+    )
 
 
 @shared_task(base=LeasedTask, name="ingest.read_piece")
 def read_piece(work: Work) -> IngestOutput:
-    fields = sighting_fields(IngestRequest(**work.job.request).columns)
-    request = PieceRequest(**work.arguments)
+    request, own = IngestRequest(**work.job.request), PieceRequest(**work.arguments)
     with work.store.reader(work.files.raw) as file:
-        cells = read_piece_cells(file, request.piece, fields)
-    output = _store(work, [cells], request.date_order)
-    return output.model_copy(update={"lines": cells["line"][-1] + 1})
+        slices = text_files.read_piece(file, own.piece, positions_of(own.reading))
+        block = pl.concat(slices, how="vertical_relaxed")
+    cells = name_fields(block, own.reading, sighting_fields(request.columns))
+    sightings, summary = _cleaner(work, request).clean(cells, own.reading)
+    writer = _PartWriter(work)
+    writer.add(sightings)
+    return IngestOutput(summary=summary, parts=writer.finish(), lines=block["line"][-1] + 1)
 
 
 @shared_task(base=LeasedTask, name="ingest.rewrite")

@@ -1,9 +1,10 @@
 """The tasks that bring the stays table up to date, in the order in which they run.
 
 1. `survey` sums up each device's sightings on the days that a change touched.
-2. `compare` sets those sums against the table's, to tell whose stays are stale on which days.
-3. `find_stays` finds these stays again.
-4. `merge` writes the partitions in which they replace the old ones.
+2. `link_logins` notes which devices have used which logins, if the logs have any.
+3. `compare` sets those sums against the table's, to tell whose stays are stale on which days.
+4. `find_stays` finds these stays again.
+5. `merge` writes the partitions in which they replace the old ones.
 """
 
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from footpath.sessionizer.staleness import IS_ACTIVE
 from footpath.sessionizer.survey import survey_devices, survey_sensors
 from footpath.sessionizer.table_rows import find_rows
 from footpath.shared.domain.clock import DAY_US, written_range_us
+from footpath.shared.domain.logins import LOGIN_LINKS, count_links, replace_links
 from footpath.shared.domain.people import read_owners
 from footpath.shared.domain.shards import Shard
 from footpath.shared.domain.sightings import SIGHTINGS
@@ -35,6 +37,7 @@ from footpath.shared.schemas.stay_table import (
     CatchUpSpec,
     CompareOutput,
     DaysRequest,
+    LoginsOutput,
     MergeOutput,
     MergeRequest,
     Partition,
@@ -74,22 +77,46 @@ def survey(work: Work) -> SurveyOutput:
     work.write("surveyed", devices)
     work.write("sensor_days", sensors)
     by_day = dict(sensors.group_by("day").agg(pl.sum("sightings")).rows())
-    return SurveyOutput(sightings_by_day=by_day, device_days=devices.height)
+    return SurveyOutput(
+        sightings_by_day=by_day, device_days=devices.height, has_logins=devices["login"].count() > 0
+    )
 
 
-def _device_lists(work: Work, inputs: TableInputs) -> DeviceLists:
+def _login_links(work: Work, key: str | None) -> pl.DataFrame:
+    return work.store.read([key] if key else [], schema=LOGIN_LINKS)
+
+
+@shared_task(base=LeasedTask, name="sessionizer.link_logins")
+def link_logins(work: Work) -> LoginsOutput:
+    spec = CatchUpSpec(**work.job.spec)
+    periods = {day // PERIOD_DAYS for day in spec.surveyed_days}
+    table = work.store.scan(spec.old.keys("device_days", periods), DEVICE_DAYS)
+    surveyed = work.store.scan(work.shard_keys("surveyed", spec.survey_tasks), SURVEYED_DAYS)
+    old, new = count_links(table.filter(is_on(spec.surveyed_days))), count_links(surveyed)
+    if old.sort("device", "login").equals(new.sort("device", "login")):
+        return LoginsOutput(logins_key=spec.old.logins_key)
+    links = replace_links(_login_links(work, spec.old.logins_key), old, new)
+    if links.is_empty():
+        return LoginsOutput(logins_key=None)
+    key = new_key(work.job.venue_id, "table", work.job.id)
+    work.store.put_frame(key, links)
+    return LoginsOutput(logins_key=key)
+
+
+def _device_lists(work: Work, inputs: TableInputs, logins_key: str | None) -> DeviceLists:
     keys = [inputs.ignored_devices_key] if inputs.ignored_devices_key else []
     ignored = work.store.read(keys, schema=_DEVICES)["device"]
-    return DeviceLists(read_owners(work.store, inputs.people_key), ignored)
+    listed = read_owners(work.store, inputs.people_key)
+    return DeviceLists(listed, ignored, _login_links(work, logins_key))
 
 
 @shared_task(base=LeasedTask, name="sessionizer.compare")
 def compare(work: Work) -> CompareOutput:
     """Find the stale days of one shard of the visitors."""
     spec = CatchUpSpec(**work.job.spec)
-    lists = _device_lists(work, spec.inputs)
-    is_relisted = spec.inputs.list_keys != spec.old.inputs.list_keys
-    old_lists = _device_lists(work, spec.old.inputs) if is_relisted else lists
+    old_lists = lists = _device_lists(work, spec.inputs, spec.logins_key)
+    if (spec.inputs.list_keys, spec.logins_key) != (spec.old.inputs.list_keys, spec.old.logins_key):
+        old_lists = _device_lists(work, spec.old.inputs, spec.old.logins_key)
     table = work.store.scan(spec.old.keys("device_days"), DEVICE_DAYS)
     surveyed = work.store.scan(work.shard_keys("surveyed", spec.survey_tasks), SURVEYED_DAYS)
     shard = Shard(number=work.shard, of=spec.compare_tasks)
@@ -117,7 +144,7 @@ def find_stays(work: Work) -> None:
     is_ours = pl.col("first_day").is_between(first_day, last_day) & request.shard.has("visitor")
     wanted = work.store.read(
         work.shard_keys("device_days", spec.compare_tasks),
-        lambda rows: rows.filter(is_ours, IS_ACTIVE).select("device", "day", "visitor"),
+        lambda rows: rows.filter(is_ours, IS_ACTIVE).select("device", "login", "day", "visitor"),
     )
     stays, passes = STAYS.to_frame(), PASSES.to_frame()
     if wanted.height:

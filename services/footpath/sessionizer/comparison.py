@@ -81,7 +81,7 @@ class Comparison:
         """True for the devices that are, or were, those of this shard's visitors."""
         if self.shard.of == 1:
             return pl.lit(True)
-        owners = pl.concat([self.old_lists.owners, self.lists.owners])
+        owners = pl.concat([self.old_lists.ties, self.lists.ties])
         return self.shard.has("device") | _is_among(
             "device", owners.filter(self.shard.has("visitor"))["device"]
         )
@@ -92,14 +92,14 @@ class Comparison:
 
     def _resurveyed_devices(self) -> pl.Series:
         """Return the devices whose sightings on the surveyed days have changed."""
-        columns = ["device", "day", "content"]
+        columns = ["device", "login", "day", "content"]
         before = self.table.filter(is_on(self.spec.surveyed_days), self._may_be_ours).select(
             columns
         )
         return _differing_devices(before.collect(), self._surveyed.select(columns))
 
     def _reclassified_devices(self) -> pl.Series:
-        """Return the devices whose listing has changed, or that have a day newly stray or not."""
+        """Return the devices that are newly tied or ignored, or have a day newly stray or not."""
         devices = [self.lists.ignored.clear().alias("device")]
         if self.old_lists is not self.lists:
             ignored = (
@@ -107,7 +107,7 @@ class Comparison:
                 self.lists.ignored.to_frame("device"),
             )
             devices += [
-                _differing_devices(self.old_lists.owners, self.lists.owners),
+                _differing_devices(self.old_lists.ties, self.lists.ties),
                 _differing_devices(*ignored),
             ]
         if days := sorted(set(self.spec.stray_days) ^ set(self.spec.old.stray_days)):
@@ -121,7 +121,7 @@ class Comparison:
         return visitors.unique().to_frame("visitor").filter(self.shard.has("visitor"))["visitor"]
 
     def _devices_of(self, visitors: pl.Series) -> pl.Series:
-        """Return the devices that are or were theirs. An unlisted device is its own visitor."""
+        """Return the devices that are or were theirs. A device with no tie is its own visitor."""
         return pl.concat(
             [visitors, self.old_lists.devices_of(visitors), self.lists.devices_of(visitors)]
         )
@@ -130,7 +130,7 @@ class Comparison:
         """Return an expression for `left_out_as`, and the devices whose other days it changes."""
         settings = self.spec.inputs.settings
         # A customer's own pseudonym is no device, and looking for it would only take time.
-        devices = without(devices, self.lists.owners["visitor"])
+        devices = without(devices, self.lists.listed["visitor"])
         is_in_doubt = _is_among("device", in_doubt(devices, self.lists, settings))
         earlier = self.table.filter(is_in_doubt, ~is_on(self.spec.surveyed_days))
         known = earlier.select(*JUDGED_COLUMNS, "left_out_as").collect()
@@ -154,9 +154,7 @@ class Comparison:
             old = pl.concat([old, far.collect()])
         unsurveyed = old.filter(~is_on(self.spec.surveyed_days)).select(SURVEYED_DAYS.names())
         new = pl.concat([unsurveyed, self._surveyed.filter(is_theirs)])
-        new = new.with_columns(
-            visitor=self.lists.visitors_of(new["device"]), left_out_as=left_out_as
-        )
+        new = new.with_columns(visitor=self.lists.visitors_of_rows(new), left_out_as=left_out_as)
         is_ours = _is_among("visitor", visitors)
         return find_stale(
             old.filter(is_ours), new.cast(DEVICE_DAYS).filter(is_ours), self.spec.inputs.settings

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
 from footpath.sessionizer.screening import is_closed
 from footpath.shared.domain.clock import HOUR_US, MINUTE_US
+from footpath.shared.domain.logins import personal_links
 from footpath.shared.domain.stay_table import DEVICE_DAYS, DEVICE_REASONS
 from footpath.shared.schemas.settings import VenueSettings
 
@@ -21,21 +23,63 @@ JUDGED_COLUMNS = [
 
 @dataclass
 class DeviceLists:
-    """What the venue has said about devices."""
+    """What the venue has said about devices, and what their logins say."""
 
-    # `device` and `visitor`, for each device in the people file.
-    owners: pl.DataFrame
+    # `device` and `visitor`, for each device and each login in the people file.
+    listed: pl.DataFrame
     ignored: pl.Series
+    login_links: pl.DataFrame
+
+    @cached_property
+    def ties(self) -> pl.DataFrame:
+        """Whose each device's rows are: `device`, `login` and `visitor`.
+
+        A null login stands for all of the device's rows. Rows with no tie are the device's own.
+        """
+        whole = self.listed.select("device", pl.lit(None, pl.UInt64).alias("login"), "visitor")
+        if self.login_links.is_empty():
+            return whole
+        links = personal_links(self.login_links, self.listed["device"])
+        links = links.join(self.listed, left_on="login", right_on="device", how="left")
+        by_login = links.select(
+            "device",
+            login=pl.when(~pl.col("is_only_login")).then("login"),
+            visitor=pl.coalesce("visitor", "login"),
+        )
+        return pl.concat([whole, by_login])
+
+    def visitors_of_rows(self, rows: pl.DataFrame) -> pl.Series:
+        """Return the visitor of each row, which has a `device` and a `login`."""
+        ties = self._ties_of(rows["device"])
+        whole = ties.filter(pl.col("login").is_null()).drop("login")
+        visitors = rows.select("device").join(whole, "device", "left", maintain_order="left")[
+            "visitor"
+        ]
+        if whole.height < ties.height:
+            keys = ["device", "login"]
+            by_login = rows.select(keys).join(ties, keys, "left", maintain_order="left")
+            visitors = visitors.fill_null(by_login["visitor"])
+        return visitors.fill_null(rows["device"])
 
     def visitors_of(self, devices: pl.Series) -> pl.Series:
-        """Return each device's customer. A device that has none is a visitor by itself."""
-        owners = self.owners.filter(pl.col("device").is_in(devices.implode()))
-        found = devices.to_frame("device").join(owners, "device", "left", maintain_order="left")
-        return found["visitor"].fill_null(devices)
+        """Return the visitors to whom any of these devices' rows may belong."""
+        ties = self._ties_of(devices)
+        wholly_tied = ties.filter(pl.col("login").is_null())["device"]
+        return pl.concat([ties["visitor"], devices.filter(~devices.is_in(wholly_tied.implode()))])
 
     def devices_of(self, visitors: pl.Series) -> pl.Series:
-        """Return the listed devices of these visitors."""
-        return self.owners.filter(pl.col("visitor").is_in(visitors.implode()))["device"]
+        """Return the devices that are tied to these visitors."""
+        return self.ties.filter(pl.col("visitor").is_in(visitors.implode()))["device"]
+
+    def customers_devices(self, devices: pl.Series) -> pl.Series:
+        """Return those of the devices that are wholly a listed customer's."""
+        whole = self._ties_of(devices).filter(pl.col("login").is_null())
+        if self.login_links.height:
+            whole = whole.filter(pl.col("visitor").is_in(self.listed["visitor"].implode()))
+        return whole["device"]
+
+    def _ties_of(self, devices: pl.Series) -> pl.DataFrame:
+        return self.ties.filter(pl.col("device").is_in(devices.implode()))
 
 
 def without(few: pl.Series, many: pl.Series) -> pl.Series:
@@ -44,10 +88,10 @@ def without(few: pl.Series, many: pl.Series) -> pl.Series:
 
 
 def in_doubt(devices: pl.Series, lists: DeviceLists, settings: VenueSettings) -> pl.Series:
-    """Return the devices to judge. A listed one is a customer's, and gates log only people."""
+    """Return the devices to judge. A customer's need no judging, and gates log only people."""
     if settings.sensor_kind == "gate":
         return devices.clear()
-    return without(devices, lists.owners["device"])
+    return without(devices, lists.customers_devices(devices))
 
 
 def judge_devices(
@@ -59,6 +103,8 @@ def judge_devices(
     """
     is_stray, device = pl.col("day").is_in(stray_days), pl.col("device")
     history = history.filter(~is_stray)
+    if lists.login_links.height:
+        history = _one_row_a_day(history)
     applies = {
         "stray_dates": is_stray,
         "ignored_devices": device.is_in(lists.ignored.implode()),
@@ -68,6 +114,16 @@ def judge_devices(
     }
     reason = pl.coalesce(pl.when(applies[name]).then(pl.lit(name)) for name in DEVICE_REASONS)
     return reason.cast(DEVICE_DAYS["left_out_as"])
+
+
+def _one_row_a_day(days: pl.DataFrame) -> pl.DataFrame:
+    """Merge the rows that a device has for the logins of one day."""
+    return days.group_by("device", "day").agg(
+        pl.min("first_us"),
+        pl.max("last_us"),
+        pl.sum("kept", "outside_opening_hours", "unknown_sensors"),
+        pl.col(pl.Boolean).any(),
+    )
 
 
 def _fixed(days: pl.DataFrame, settings: VenueSettings) -> pl.Series:

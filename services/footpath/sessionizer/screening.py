@@ -16,16 +16,17 @@ from footpath.sessionizer.stays import as_array, in_time_order, is_weak, number_
 from footpath.shared.domain.clock import DAY_US, MINUTE_US, wall_clock_us
 from footpath.shared.domain.places import NO_PLACE, sensor_keys
 from footpath.shared.domain.sightings import has_unclear_signals
-from footpath.shared.domain.stay_table import SIGHTING_REASONS
+from footpath.shared.domain.stay_table import SIGHTING_REASONS, SURVEYED_DAYS
 from footpath.shared.schemas.settings import VenueSettings, minute_range
 from footpath.shared.schemas.stay_table import TableInputs
 
 KEPT = len(SIGHTING_REASONS)
+_DEVICE_DAY = pl.Schema({name: SURVEYED_DAYS[name] for name in ("device", "login", "day")})
 
 
 @dataclass
 class Screened:
-    """Sightings, grouped into device-days: those of one device that start on one day.
+    """Sightings, grouped into device-days: those of one device and login that start on one day.
 
     `rows` has instants for times, and these columns more: `wall_clock_us`, `day`, `device_day` (a
     row of `device_days`), `place` (a position, or NO_PLACE) and `reason` (a position in
@@ -33,7 +34,7 @@ class Screened:
     """
 
     rows: pl.DataFrame
-    # `device` and `day`.
+    # `device`, `login` and `day`.
     device_days: pl.DataFrame
     sensor_keys: pl.Series
     # `order[offsets[g]:offsets[g + 1]]` are the rows of device-day g, in order of time.
@@ -49,7 +50,10 @@ def screen(sightings: pl.DataFrame, days: Sequence[int], inputs: TableInputs) ->
     rows = rows.filter(pl.col("day").is_in(days))
     if rows.is_empty():
         return None
-    device_day, distinct = number_values(rows.select("device", "day").to_struct())
+    # Most logs have no logins, and a column less is quicker to hash.
+    groups = ["device", "login", "day"] if rows["login"].count() else ["device", "day"]
+    device_day, distinct = number_values(rows.select(groups).to_struct())
+    device_days = distinct.struct.unnest().match_to_schema(_DEVICE_DAY, missing_columns="insert")
     sensor, keys = _number_sensors(rows["sensor"])
     place = inputs.places.locate(keys.to_list(), sensor, rows["day"].to_numpy())
     rows = rows.with_columns(device_day=device_day, sensor=sensor, place=place)
@@ -57,7 +61,7 @@ def screen(sightings: pl.DataFrame, days: Sequence[int], inputs: TableInputs) ->
         as_array(rows["device_day"], np.uint32), as_array(rows["time_us"], np.int64)
     )
     rows = rows.with_columns(reason=_first_reason(_repeats(rows, order, offsets), inputs))
-    return Screened(rows, distinct.struct.unnest(), keys, order, offsets)
+    return Screened(rows, device_days, keys, order, offsets)
 
 
 def _number_sensors(sensors: pl.Series) -> tuple[np.ndarray, pl.Series]:
@@ -71,7 +75,7 @@ def _first_reason(repeats: np.ndarray, inputs: TableInputs) -> pl.Expr:
     settings = inputs.settings
     length_us = (pl.col("end_us") - pl.col("time_us")).fill_null(0)
     lacks_zone = pl.col("was_local") & (settings.timezone is None)
-    lacks_scale = (pl.col("rssi") > 0) & has_unclear_signals(inputs.ingested, settings)
+    lacks_scale = (pl.col("rssi") > 0) & has_unclear_signals(inputs.ingested, settings.rssi_scale)
     applies = {
         "duplicates": pl.lit(pl.Series(repeats)),
         "needs_a_setting": lacks_zone | lacks_scale,
@@ -91,7 +95,7 @@ def _repeats(rows: pl.DataFrame, order: np.ndarray, offsets: np.ndarray) -> np.n
     start, sensor = as_array(rows["time_us"], np.int64), as_array(rows["sensor"], np.uint32)
     repeats = _day_kernels.possible_repeats(order, offsets, start, sensor, int(sensor.max()) + 1)
     # A time that lacks its zone must not displace the same sighting from a file that has one.
-    row = pl.struct("device", "sensor", "time_us", "end_us", "rssi", "trigger")
+    row = pl.struct("device_day", "sensor", "time_us", "end_us", "rssi", "trigger")
     if repeats.any():
         suspects = rows.with_row_index().filter(repeats).sort("was_local", maintain_order=True)
         repeats[suspects["index"].to_numpy()] = suspects.select(

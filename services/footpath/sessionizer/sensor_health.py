@@ -7,7 +7,7 @@ import polars as pl
 
 from footpath.sessionizer.stays import number_values
 from footpath.shared.domain.clock import date_of
-from footpath.shared.domain.places import NO_PLACE, Places, sensor_keys
+from footpath.shared.domain.places import NO_PLACE, Places, access_points, sensor_keys
 from footpath.shared.schemas.report import Silence
 from footpath.shared.schemas.stay_table import TableInputs
 
@@ -27,10 +27,13 @@ def find_silences(heard: pl.DataFrame, inputs: TableInputs) -> list[Silence]:
         for name, key, shown in zip(names, sensor_keys(names), may_be_named, strict=True)
         if shown
     ]
-    listed, known = places.visible.sensors, {key.casefold() for key in spelling}
+    listed = places.visible.sensors
+    known = {key.casefold() for key in [*spelling, *sensor_keys(access_points(sensors))]}
     return silences + [
         Silence(sensor=name, since=None, back_on=None)
-        for name, key, hidden in zip(listed, sensor_keys(listed), places.hides(listed), strict=True)
+        for name, key, hidden in zip(
+            listed, sensor_keys(access_points(listed)), places.hides(listed), strict=True
+        )
         if key.casefold() not in known and not hidden
     ]
 
@@ -62,7 +65,8 @@ def find_vacancies(heard: pl.DataFrame, places: Places) -> list[str]:
     """Return the listed sensors that were heard on a date when they had no place."""
     codes, keys = number_values(heard["sensor"])
     has_no_place = places.locate(keys.to_list(), codes, heard["day"].to_numpy()) == NO_PLACE
-    vacant = {key.casefold() for key in heard["sensor"].filter(has_no_place).unique()}
+    unplaced = heard["sensor"].filter(has_no_place).unique().to_list()
+    vacant = {key.casefold() for key in [*unplaced, *sensor_keys(access_points(unplaced))]}
     listed = places.visible.sensors
     return [
         name

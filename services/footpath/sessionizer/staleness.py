@@ -36,7 +36,7 @@ def linking_gap_us(settings: VenueSettings) -> int:
 def find_stale(old: pl.DataFrame, new: pl.DataFrame, settings: VenueSettings) -> Stale:
     """Compare the DEVICE_DAYS that some visitors have in the table with those they should have."""
     both = pl.concat([old.with_columns(is_new=False), new.with_columns(is_new=True)])
-    identity = both.select("visitor", "device", "day", "content", "left_out_as")
+    identity = both.select("visitor", "device", "login", "day", "content", "left_out_as")
     both = both.with_columns(has_changed=identity.is_unique() if old.height else True)
     # Both versions count, since a run that the change has split is stale on both sides.
     both = both.sort("visitor", "day", "first_us")

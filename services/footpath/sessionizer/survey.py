@@ -19,7 +19,7 @@ def survey_devices(screened: Screened, inputs: TableInputs) -> pl.DataFrame:
     rows, settings = screened.rows, inputs.settings
     is_kept, end = pl.col("reason") == KEPT, pl.coalesce("end_us", "time_us")
     kept = rows.with_columns(trigger=pl.when(is_kept).then("trigger"))
-    is_session = pl.col("end_us").is_not_null() | pl.col("trigger").is_not_null()
+    is_session = pl.any_horizontal(pl.col("end_us", "trigger", "login").is_not_null())
     more = rows.select(
         end=end,
         reach=pl.when(is_kept).then(latest_ends(kept)).otherwise("time_us"),

@@ -14,10 +14,11 @@ from footpath.shared.schemas.stay_table import TableInputs
 def find_rows(
     screened: Screened, wanted: pl.DataFrame, inputs: TableInputs
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the STAYS and PASSES of the `wanted` device-days (`device`, `day` and `visitor`)."""
+    """Return the STAYS and PASSES of the `wanted` device-days, which have a `visitor`."""
     row, visitors = number_values(wanted["visitor"])
-    numbered = wanted.select("device", "day", row=row)
-    own = screened.device_days.join(numbered, ["device", "day"], "left", maintain_order="left")
+    keys = screened.device_days.columns
+    numbered = wanted.select(*keys, row=row)
+    own = screened.device_days.join(numbered, keys, "left", nulls_equal=True, maintain_order="left")
     rows = screened.rows.with_columns(
         row=own["row"].gather(screened.rows["device_day"]),
         signal=signal_dbm(inputs.settings.rssi_scale),

@@ -1,6 +1,6 @@
 """A process's connections to the database, the store and the queue."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from celery import Celery
 
@@ -10,6 +10,7 @@ from footpath.shared.settings import Settings
 from footpath.shared.storage.database import Database
 from footpath.shared.storage.folder_store import FolderStore
 from footpath.shared.storage.store import Store
+from footpath.shared.storage.stored_devices import find_stored_devices
 from footpath.shared.tasks.celery_app import create_celery
 
 
@@ -38,4 +39,5 @@ class Runtime:
         return create_celery(self.settings)
 
     def pseudonyms(self, venue_id: str) -> Pseudonyms:
-        return Pseudonyms(self.secret, venue_id)
+        find_stored = partial(find_stored_devices, self.database, self.store, venue_id)
+        return Pseudonyms(self.secret, venue_id, find_stored)

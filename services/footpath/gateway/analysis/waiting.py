@@ -7,7 +7,7 @@ from footpath.gateway.jobs.stages import JobState, NotYet, Step
 from footpath.gateway.predictions.analyses import IS_PRIVACY_RERUN, AnalysisRequest
 from footpath.gateway.sightings.pushes import flush_pushes
 from footpath.gateway.sightings.tables import uploads
-from footpath.gateway.sightings.uploads import uploads_being_read
+from footpath.gateway.sightings.uploads import UNNAMED, uploads_being_read
 from footpath.gateway.stays.state import load_table
 from footpath.gateway.venues.records import read_venue, settings_of, update_venue
 from footpath.shared.errors import FootpathError, InputError
@@ -52,11 +52,15 @@ def _check_refusals(database: Database, job: Row) -> None:
         jobs.c.id < job.id,
         ~IS_PRIVACY_RERUN,
     )
-    recent = sa.select(*uploads.c["filename", "status", "error"]).where(
+    recent = sa.select(*uploads.c["id", "filename", "status", "error"]).where(
         uploads.c.venue_id == job.venue_id,
         uploads.c.created_at.between(last_job_at.scalar_subquery(), job.created_at),
     )
-    latest = {upload.filename: upload for upload in database.all(recent.order_by(uploads.c.id))}
+    # A file that is sent again under its name replaces the refusal. One with no name cannot.
+    latest = {
+        upload.id if upload.filename == UNNAMED else upload.filename: upload
+        for upload in database.all(recent.order_by(uploads.c.id))
+    }
     for upload in latest.values():
         if upload.status == "refused":
             raise InputError(upload.error)

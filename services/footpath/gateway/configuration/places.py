@@ -20,16 +20,8 @@ from footpath.shared.wording import counted
 
 
 def replace_places(runtime: Runtime, venue: Row, content: bytes, confirmed: bool) -> PlacesReceipt:
-    places, notes = read_places(content, settings_of(venue).columns.date_order)
+    places, receipt = read_places(content, settings_of(venue))
     key = new_key(venue.id, "places")
-    receipt = PlacesReceipt(
-        places=len(places.items),
-        sensors=len(places.sensors),
-        categories=len(places.categories),
-        sensitive=int(places.is_sensitive.sum()),
-        outside=int(places.is_outside.sum()),
-        notes=notes,
-    )
     with changing_venue(runtime.database, venue.id) as (connection, venue):
         if last := places_of(runtime, venue):
             require_confirmation(_losses(last, places), confirmed)

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
-from footpath.gateway.web.table_files import Table, read_table, refuse_rows
+from footpath.gateway.web.table_files import TableFile, read_table, refuse_rows
 from footpath.shared.domain.identifiers import canonical
 from footpath.shared.domain.places import MAX_SENSORS, Place, Places
 from footpath.shared.errors import InputError, TooLargeError
@@ -17,9 +17,11 @@ from footpath.shared.reading.cells import (
     is_blank,
     one_spelling,
 )
-from footpath.shared.reading.header import SENSOR_NAMES, Fields
+from footpath.shared.reading.header import Fields, chosen_in
+from footpath.shared.reading.names import SENSOR_NAMES
 from footpath.shared.reading.times import read_dates
-from footpath.shared.schemas.settings import DateOrder
+from footpath.shared.schemas.api import PlacesReceipt
+from footpath.shared.schemas.settings import DateOrder, VenueSettings
 
 MAX_PLACES_BYTES = 16 << 20
 _NAMES = {
@@ -44,9 +46,10 @@ _FILLERS = (
 )
 
 
-def read_places(content: bytes, date_order: DateOrder | None = None) -> tuple[Places, list[str]]:
-    """Return the places, and notes for the user."""
-    table = read_table(content, Fields(_NAMES, _REQUIRED), MAX_PLACES_BYTES)
+def read_places(content: bytes, settings: VenueSettings) -> tuple[Places, PlacesReceipt]:
+    chosen = chosen_in(settings.places_columns, [*_NAMES, "sensitive"])
+    fields = Fields(_NAMES, _REQUIRED, "places_columns", chosen)
+    table = read_table(content, fields, MAX_PLACES_BYTES, settings.encoding)
     is_sensitive, notes = _sensitive_rows(table)
     rows = table.cells.select("line", *map(table.field, _NAMES), sensitive=is_sensitive)
     if rows.height > MAX_SENSORS:
@@ -57,14 +60,23 @@ def read_places(content: bytes, date_order: DateOrder | None = None) -> tuple[Pl
     sensor = pl.col("sensor")
     refuse_rows(rows, sensor.str.contains(ROUNDED_NUMBER), f"has a sensor that {ROUNDED_CAUSE}")
     refuse_rows(rows, flags(pl.col("outside")).is_null(), "says neither yes nor no under 'outside'")
-    rows = _with_dates(rows, date_order).with_columns(
+    rows = _with_dates(rows, settings.columns.date_order).with_columns(
         one_spelling(rows["place"]),
         one_spelling(rows["category"]),
         key=canonical(sensor),
         outside=flags(pl.col("outside")),
     )
     _refuse_contradictions(rows)
-    return Places(items=_as_places(rows)), notes
+    places = Places(items=_as_places(rows))
+    return places, PlacesReceipt(
+        places=len(places.items),
+        sensors=len(places.sensors),
+        categories=len(places.categories),
+        sensitive=int(places.is_sensitive.sum()),
+        outside=int(places.is_outside.sum()),
+        notes=table.notes + notes,
+        **table.understood(),
+    )
 
 
 def _with_dates(rows: pl.DataFrame, order: DateOrder | None) -> pl.DataFrame:
@@ -122,14 +134,15 @@ def _as_places(rows: pl.DataFrame) -> list[Place]:
     ]
 
 
-def _sensitive_rows(table: Table) -> tuple[pl.Series, list[str]]:
+def _sensitive_rows(table: TableFile) -> tuple[pl.Series, list[str]]:
     """Return whether any column marks each row as sensitive, and notes on ignored columns."""
     is_sensitive, notes = pl.repeat(False, table.cells.height, eager=True), []
     for position, heading in enumerate(table.header):
-        if position in table.columns.values() or table.is_empty(position):
+        is_chosen = position in table.columns.get("sensitive", [])
+        if (table.is_taken(position) and not is_chosen) or table.is_empty(position):
             continue
         rows = table.cells.select("line", flag=flags(pl.col(str(position))))
-        words = _words_of(heading)
+        words = ["sensitive"] if is_chosen else _words_of(heading)
         if not any(map(_speaks_of_sensitive, words)):
             if rows["flag"].null_count() == 0 and rows["flag"].any():
                 notes.append(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from footpath.gateway.people.records import attribute_set, editing_people
+from footpath.gateway.people.records import attribute_set, editing_people, respell
 from footpath.gateway.predictions.records import keep_only
 from footpath.gateway.predictions.withholding import withhold
 from footpath.gateway.venues.confirmation import require_confirmation
@@ -75,6 +75,8 @@ def _change(runtime: Runtime, name: str, change: Callable[[Keys], Keys]) -> None
         if settings.model_dump() == before.model_dump():
             return
         number = note_input(connection, venue.id)
+        if settings.values != before.values:
+            respell(edit, settings, number)
         if settings.consent == "enrolled" != before.consent:
             keep_only(connection, venue.id, edit.people["customer_id"])
         if not attribute_set(edit.people, before) <= attribute_set(edit.people, settings):

@@ -10,6 +10,7 @@ REASONS = {
     "unreadable": "The row could not be read",
     "duplicates": "An exact repeat of another row",
     "refused_swipes": "The gate stayed shut",
+    "not_sightings": "About a wired client, or about the network itself",
     "needs_a_setting": "It needs a time zone or a signal scale",
     "unknown_sensors": "Its sensor has no place in the places file on that date",
     "weak_signals": "Its signal is under min_rssi",

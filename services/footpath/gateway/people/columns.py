@@ -55,19 +55,31 @@ _MOST_VALUES, _MOST_NUMBERS = 250, 12
 _FEW_CUSTOMERS = 10
 
 
-def reason_to_drop(header: str, cells: pl.Series, owners: pl.Series, is_stored: bool) -> str | None:
-    """Return why a column must not be stored, or None if it may be.
+def reason_in_name(header: str, is_stored: bool) -> str | None:
+    """Return why a column of this name must not be stored, or None if its cells are to decide.
 
-    `cells` are null where blank, and `owners` says which customer each belongs to. `is_stored` is
-    True when the file adds to an attribute that the venue already has.
+    `is_stored` is True when the file adds to an attribute that the venue already has.
     """
     words = _words_of(header)
     for reason, private in _PRIVATE_WORDS.items():
         if any(fnmatch.filter(words, pattern) for pattern in private.split()):
             return reason
-    is_expected = is_stored or not set(words).isdisjoint(_CATEGORY_WORDS.split())
-    if words and words[-1] in _ID_WORDS and not is_expected:
-        return IDENTIFYING
+    is_id = words and words[-1] in _ID_WORDS and not _is_expected(header, is_stored)
+    return IDENTIFYING if is_id else None
+
+
+def _is_expected(header: str, is_stored: bool) -> bool:
+    return is_stored or not set(_words_of(header)).isdisjoint(_CATEGORY_WORDS.split())
+
+
+def reason_in_cells(
+    header: str, cells: pl.Series, owners: pl.Series, is_stored: bool
+) -> str | None:
+    """Return why a column with these cells must not be stored, or None if it may be.
+
+    `cells` are null where blank, and `owners` says which customer each belongs to.
+    """
+    is_expected = _is_expected(header, is_stored)
     values = pl.DataFrame({"value": cells, "owner": owners}).drop_nulls("value").unique()["value"]
     if values.str.contains(_IDENTIFYING_CELL).sum() > len(values) / 10:
         return IDENTIFYING

@@ -2,12 +2,14 @@
 
 import polars as pl
 
+from footpath.gateway.people.key_columns import choose_device_column
 from footpath.gateway.venues.confirmation import large_loss, require_confirmation
 from footpath.gateway.venues.pins import delete_unused
-from footpath.gateway.venues.records import changing_venue, note_input, update_venue
+from footpath.gateway.venues.records import changing_venue, note_input, settings_of, update_venue
 from footpath.gateway.web.table_files import read_table, refuse_rows
 from footpath.shared.reading.cells import ROUNDED_CAUSE, ROUNDED_NUMBER, without_placeholders
-from footpath.shared.reading.header import DEVICE_NAMES, Fields
+from footpath.shared.reading.header import Fields
+from footpath.shared.reading.names import DEVICE_NAMES
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import IgnoredDevicesReceipt
 from footpath.shared.storage.database import Row
@@ -19,7 +21,8 @@ MAX_IGNORE_LIST_BYTES = 16 << 20
 def read_ignore_list(runtime: Runtime, venue: Row, content: bytes) -> pl.DataFrame:
     """Return the pseudonyms of a table's column `device`. Its other columns are not kept."""
     fields = Fields({"device": DEVICE_NAMES}, ("device",))
-    table = read_table(content, fields, MAX_IGNORE_LIST_BYTES)
+    table = read_table(content, fields, MAX_IGNORE_LIST_BYTES, settings_of(venue).encoding)
+    choose_device_column(table, fields)
     rows = table.cells.select(
         "line", without_placeholders(pl.lit(table.field("device"))).alias("device")
     )

@@ -11,7 +11,11 @@ from dataclasses import dataclass
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.gateway.people.people_file import attribute_name, read_people_file
+from footpath.gateway.people.people_file import (
+    attribute_name,
+    read_people_file,
+    with_merged_spellings,
+)
 from footpath.gateway.predictions.records import remove_customers
 from footpath.gateway.predictions.withholding import withhold
 from footpath.gateway.sightings.purges import erased_people
@@ -28,7 +32,6 @@ from footpath.gateway.web.table_files import refuse_rows
 from footpath.shared.domain.people import IS_LISTED, read_owners, read_people
 from footpath.shared.domain.pseudonyms import as_text
 from footpath.shared.domain.stays import STATED, attribute_names
-from footpath.shared.reading.cells import one_spelling
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import PeopleReceipt
 from footpath.shared.schemas.settings import VenueSettings
@@ -37,7 +40,7 @@ from footpath.shared.storage.layout import new_key
 from footpath.shared.wording import counted
 
 NO_SUCH_CUSTOMER = "There is no such customer."
-_LINK = ("device", "visitor", "since")
+_LINK = ("device", "is_login", "visitor", "since")
 
 
 def stated_values(runtime: Runtime, venue: Row, attribute: str) -> list[str]:
@@ -50,7 +53,7 @@ def stated_values(runtime: Runtime, venue: Row, attribute: str) -> list[str]:
 
 
 def former_links(runtime: Runtime, venue: Row) -> pl.DataFrame:
-    """Return the `device`, `visitor` and `since` of devices that are no longer their customer's."""
+    """Return the rows of the devices and logins that are no longer their customer's."""
     former = read_people(runtime.store, venue.people_key, ~IS_LISTED)
     return _still_needed(former, read_owners(runtime.store, venue.people_key), venue)
 
@@ -108,25 +111,29 @@ def update_people(
     runtime: Runtime, venue: Row, content: bytes, *, replace: bool, confirmed: bool = False
 ) -> PeopleReceipt:
     """Replace the customer list with a people file or, without `replace`, add the file to it."""
-    chosen = settings_of(venue).attributes
-    rows, notes = read_people_file(
+    settings = settings_of(venue)
+    rows, notes, understood = read_people_file(
         content,
         runtime.pseudonyms(venue.id),
-        chosen,
+        settings,
         partial=not replace,
         stored=[] if replace else _attributes_now(runtime, venue.id),
     )
     with editing_people(runtime, venue.id) as edit:
         before, erased = edit.people, erased_people(edit.connection, venue.id).implode()
         is_erased = pl.any_horizontal(pl.col("device", "visitor").is_in(erased).fill_null(False))
-        if skipped := rows.filter(is_erased).height:
+        is_erased = pl.col("row").is_in(rows.filter(is_erased)["row"].implode())
+        if skipped := rows.filter(is_erased)["row"].n_unique():
             notes.append(
                 f"Skipped {counted(skipped, 'row')} of the people file, for people who were erased."
             )
-        rows = rows.filter(~is_erased) if replace else _added_to(before, rows.filter(~is_erased))
+        rows = rows.filter(~is_erased)
+        if not replace:
+            rows, merges = with_merged_spellings(_added_to(before, rows), settings)
+            notes = list(dict.fromkeys([*merges, *notes]))
         number = note_input(edit.connection, venue.id)
         edit.people, edit.notes = _with_since(_merged(rows), before, number), notes
-        require_confirmation(_losses(before, edit.people, chosen), confirmed)
+        require_confirmation(_losses(before, edit.people, settings.attributes), confirmed)
         old_links = before.with_columns(since=pl.lit(number, pl.Int64)).select(_LINK)
         links = pl.concat([edit.former, old_links]).drop_nulls()
         edit.former = links.join(edit.people, ["device", "visitor"], "anti")
@@ -137,6 +144,7 @@ def update_people(
         removed=removed,
         erased_rows_skipped=skipped,
         notes=notes,
+        **understood,
     )
 
 
@@ -147,10 +155,16 @@ def _attributes_now(runtime: Runtime, venue_id: str) -> list[str]:
 
 
 def _added_to(people: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """Return a file's rows followed by the stored ones, unless it takes someone's device."""
-    taken = rows.join(people.select("device", owner="visitor"), "device")
-    refuse_rows(taken, pl.col("owner") != pl.col("visitor"), "has another customer's device")
-    return pl.concat([rows, people], how="diagonal")
+    """Return a file's rows followed by the stored ones, unless it takes someone's device.
+
+    A login stays with the customer who had it first.
+    """
+    rows = rows.join(
+        people.select("device", owner="visitor"), "device", "left", maintain_order="left"
+    )
+    is_taken = (pl.col("owner") != pl.col("visitor")).fill_null(False)
+    refuse_rows(rows, is_taken & ~pl.col("is_login"), "has another customer's device")
+    return pl.concat([rows.filter(~is_taken), people], how="diagonal")
 
 
 def _stop_serving_what_has_gone(edit: Edit, before: pl.DataFrame) -> int:
@@ -196,11 +210,19 @@ def _losses(before: pl.DataFrame, after: pl.DataFrame, chosen: list[str] | None)
             had.join(having(after, column), "visitor", "anti").height, had.height, what
         )
 
+    is_login = pl.col("is_login")
     everyone = having(before, "visitor")
     losses = large_loss(
         everyone.join(after, "visitor", "anti").height, everyone.height, "customers"
     )
+    before, after = (
+        people.with_columns(
+            device=pl.when(~is_login).then("device"), login=pl.when(is_login).then("device")
+        )
+        for people in (before, after)
+    )
     losses += loss_of("device", "customers' links to their devices")
+    losses += loss_of("login", "customers' links to their logins")
     for name in attributes_in_use(attribute_names(before), chosen):
         losses += loss_of(STATED + name, f"stated values of {name!r}")
     return losses
@@ -212,10 +234,20 @@ def _merged(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(
         pl.col(name).first(ignore_nulls=True).over("visitor") for name in stated
     )
-    rows = rows.unique(["visitor", "device"]).sort("visitor", "device")
-    return rows.select(
-        "device", "visitor", "customer_id", *(one_spelling(rows[name]) for name in stated)
+    # A customer needs a row with no device only if they have no other.
+    rows = rows.filter(
+        pl.col("device").is_not_null() | (pl.col("device").count().over("visitor") == 0)
     )
+    rows = rows.unique(["visitor", "device"]).sort("visitor", "device")
+    return rows.select("device", "is_login", "visitor", "customer_id", *stated)
+
+
+def respell(edit: Edit, settings: VenueSettings, number: int) -> None:
+    """Apply the setting `values` to the stored people. `number` is that of the change."""
+    merged, notes = with_merged_spellings(edit.people, settings)
+    if not merged.equals(edit.people):
+        edit.people = _with_since(merged.drop("since"), edit.people, number)
+        edit.notes = list(dict.fromkeys([*notes, *edit.notes]))
 
 
 def _with_since(people: pl.DataFrame, before: pl.DataFrame, number: int) -> pl.DataFrame:

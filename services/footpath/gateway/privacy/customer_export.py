@@ -10,6 +10,7 @@ import polars as pl
 from footpath.gateway.people.records import NO_SUCH_CUSTOMER, former_links, pseudonym_of
 from footpath.gateway.predictions.feed import look_up_many
 from footpath.gateway.predictions.tables import customers
+from footpath.gateway.privacy.logins import read_login_ties
 from footpath.gateway.sightings.parts import read_sightings_of
 from footpath.gateway.sightings.pushes import flush_pushes
 from footpath.gateway.stays.query import StayReader
@@ -23,6 +24,17 @@ from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import CustomerExport, CustomerRecord
 from footpath.shared.storage.database import Row
 
+_KEY = ("device", "is_login")
+
+
+@dataclass
+class Person:
+    pseudonym: pl.Series
+    devices: pl.Series
+    logins: pl.Series
+    # Their rows of the people file. There are none if they have left it, or never were in it.
+    rows: pl.DataFrame
+
 
 def _moment(time_us: int | None, is_local: bool = False) -> str | None:
     if time_us is None:
@@ -31,9 +43,12 @@ def _moment(time_us: int | None, is_local: bool = False) -> str | None:
     return (epoch + dt.timedelta(microseconds=time_us)).isoformat()
 
 
-def _sightings(runtime: Runtime, venue: Row, devices: pl.Series) -> list[dict[str, Any]]:
-    flush_pushes(runtime, venue.id)
-    heard = read_sightings_of(runtime, venue.id, devices)
+def _sightings(runtime: Runtime, venue: Row, person: Person) -> list[dict[str, Any]]:
+    heard = read_sightings_of(runtime, venue.id, pl.concat([person.devices, person.logins]))
+    # Another customer's device stays theirs, whoever logs in on it.
+    listed = read_owners(runtime.store, venue.people_key)["device"]
+    others = listed.filter(~listed.is_in(pl.concat([person.devices, person.logins]).implode()))
+    heard = heard.filter(~pl.col("device").is_in(others.implode()))
     sensor = pl.col("sensor").cast(pl.String)
     if places := places_of(runtime, venue):
         sensors = heard["sensor"].unique().cast(pl.String)
@@ -63,14 +78,6 @@ def _stays(runtime: Runtime, venue: Row, pseudonyms: pl.Series) -> list[dict[str
     ]
 
 
-@dataclass
-class Person:
-    pseudonym: pl.Series
-    devices: pl.Series
-    # Their rows of the people file. There are none if they have left it, or never were in it.
-    rows: pl.DataFrame
-
-
 def _find_person(runtime: Runtime, venue: Row, customer_id: str) -> Person:
     rows = read_people(runtime.store, venue.people_key, pl.col("customer_id") == customer_id)
     who = pl.Series([pseudonym_of(runtime, venue, customer_id, rows)], dtype=pl.UInt64)
@@ -79,10 +86,20 @@ def _find_person(runtime: Runtime, venue: Row, customer_id: str) -> Person:
         served = customers.select().filter_by(venue_id=venue.id, customer_id=customer_id)
         if not runtime.database.first(served.filter_by(deleted_at=None)):
             raise NotFoundError(NO_SUCH_CUSTOMER)
-        return Person(who, who, rows)
+    listed = read_owners(runtime.store, venue.people_key)
+    flush_pushes(runtime, venue.id)
+    with runtime.database.snapshot() as connection:
+        ties = read_login_ties(runtime, connection, venue.id, listed["device"])
     # A device that is now someone else's is not theirs to see.
-    unowned = former.join(read_owners(runtime.store, venue.people_key), "device", "anti")
-    return Person(who, pl.concat([rows["device"].drop_nulls(), unowned["device"]]), rows)
+    owned = pl.concat([rows.select(_KEY), former.join(listed, "device", "anti").select(_KEY)])
+    logins = owned.filter("is_login")["device"]
+    keys = owned["device"].drop_nulls()
+    if rows.is_empty() and former.is_empty():
+        # An unlisted visitor is a device, or a login.
+        keys, logins = who, who.filter(who.is_in(ties.personal.implode()))
+    theirs = ties.complete(keys).sort()
+    is_login = theirs.is_in(logins.implode())
+    return Person(who, theirs.filter(~is_login), theirs.filter(is_login), rows)
 
 
 def describe_record(runtime: Runtime, venue: Row, customer_id: str) -> CustomerRecord:
@@ -101,9 +118,10 @@ def export_customer(runtime: Runtime, venue: Row, customer_id: str) -> CustomerE
         customer_id=customer_id,
         pseudonym=as_text(person.pseudonym).item(),
         devices=as_text(person.devices).to_list(),
+        logins=as_text(person.logins).to_list(),
         stated={name: rows[STATED + name][0] for name in attribute_names(rows) if rows.height},
         answer=served[0] if served else None,
-        # Once they have left the list, their stays are those of their devices.
-        stays=_stays(runtime, venue, pl.concat([person.pseudonym, person.devices])),
-        sightings=_sightings(runtime, venue, person.devices),
+        # Once they have left the list, their stays are those of their devices and logins.
+        stays=_stays(runtime, venue, pl.concat([person.pseudonym, person.devices, person.logins])),
+        sightings=_sightings(runtime, venue, person),
     )

@@ -9,6 +9,7 @@ from footpath.gateway.jobs.queue import active_jobs
 from footpath.gateway.people.records import NO_SUCH_CUSTOMER, editing_people, pseudonym_of
 from footpath.gateway.predictions.records import remove_customers
 from footpath.gateway.predictions.withholding import withhold
+from footpath.gateway.privacy.logins import read_login_ties
 from footpath.gateway.sightings.purges import erased_people, record_purge, wait_for_purges
 from footpath.gateway.sightings.pushes import flush_pushes
 from footpath.gateway.stays.query import StayReader
@@ -17,7 +18,7 @@ from footpath.gateway.venues.records import lock_venue
 from footpath.gateway.venues.tables import venues
 from footpath.shared.domain.pseudonyms import as_text
 from footpath.shared.errors import InputError, NotFoundError
-from footpath.shared.reading.cells import tidy, without_placeholders
+from footpath.shared.reading.cells import as_login, tidy, without_placeholders
 from footpath.shared.runtime import Runtime
 from footpath.shared.storage.database import Row
 from footpath.shared.storage.tables import jobs
@@ -26,14 +27,25 @@ from footpath.shared.storage.tables import jobs
 _KEEP_EXAMPLES = ("svm", "fuzzy-knn")
 
 
-def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, device: str = "") -> str:
-    """Erase a customer, or a device and the customer who owns it. Return their pseudonym."""
+def erase(
+    runtime: Runtime,
+    venue: Row,
+    *,
+    customer_id: str | None = None,
+    device: str | None = None,
+    login: str | None = None,
+) -> str:
+    """Erase a customer, or a device or login and whoever it belongs to. Return their pseudonym."""
+    flush_pushes(runtime, venue.id)
     with editing_people(runtime, venue.id) as edit:
-        if customer_id is None:
-            who = _pseudonym_of_device(runtime, venue, device)
-        else:
+        ties = read_login_ties(runtime, edit.connection, venue.id, edit.people["device"])
+        if customer_id is not None:
             who = pseudonym_of(runtime, venue, customer_id, edit.people)
-        hashes = _one_person(who, edit.people, edit.former)
+        else:
+            who = _pseudonym_of_key(runtime, venue, device, login)
+        if who in ties.shared:
+            raise InputError("login: many devices share this one, so nobody was erased.")
+        hashes = ties.complete(_one_person(ties.login_of(who), edit.people, edit.former))
         is_listed = who in edit.people["visitor"] or who in edit.former["visitor"]
         is_known = is_listed or who in erased_people(edit.connection, venue.id)
         if customer_id is not None and not is_known and customer_id != f"v{who:016x}":
@@ -46,6 +58,7 @@ def erase(runtime: Runtime, venue: Row, *, customer_id: str | None = None, devic
         remove_customers(edit.connection, venue.id, list(ids))
         if is_listed or len(hashes) > 1:
             edit.people, edit.former = edit.people.filter(~theirs), edit.former.filter(~theirs)
+    # Pushes that came meanwhile may be theirs.
     flush_pushes(runtime, venue.id)
     return f"v{who:016x}"
 
@@ -57,15 +70,22 @@ async def finish_erasure(runtime: Runtime, venue: Row) -> None:
     await run_in_threadpool(runtime.database.forget_deleted)
 
 
-def _pseudonym_of_device(runtime: Runtime, venue: Row, device: str) -> int:
-    written = pl.select(without_placeholders(tidy(pl.lit(device)))).to_series()
-    if written.item() is None:
-        raise InputError("device: this is a blank or a placeholder, so nobody was erased.")
-    return runtime.pseudonyms(venue.id).devices(written).item()
+def _pseudonym_of_key(runtime: Runtime, venue: Row, device: str | None, login: str | None) -> int:
+    pseudonyms = runtime.pseudonyms(venue.id)
+    if device is not None:
+        found = pseudonyms.devices(
+            pl.select(without_placeholders(tidy(pl.lit(device)))).to_series()
+        )
+    else:
+        found = pseudonyms.logins(pl.select(as_login(tidy(pl.lit(login)))).to_series())
+    if found.item() is None:
+        field = "login" if device is None else "device"
+        raise InputError(f"{field}: this is a blank or a placeholder, so nobody was erased.")
+    return found.item()
 
 
 def _one_person(who: int, people: pl.DataFrame, former: pl.DataFrame) -> pl.Series:
-    """Return the pseudonyms of a customer's or a device's ids and devices, past ones too.
+    """Return the pseudonyms of a person's ids, devices and listed logins, past ones too.
 
     A past link is not followed to a device or an id that is now someone else's.
     """

@@ -51,8 +51,8 @@ async def erase_customer_by_query(
 
 @router.post("/venues/{venue}/opt-outs", status_code=204)
 async def opt_out(runtime: TheRuntime, venue: TheVenue, caller: TheCaller, wish: OptOut) -> None:
-    """Erase a device, and the customer who owns it, and ignore it from now on."""
-    await _erase(runtime, venue, caller, "opt out", device=wish.device)
+    """Erase a device or a login, and whoever it belongs to, and ignore it from now on."""
+    await _erase(runtime, venue, caller, "opt out", **wish.model_dump(exclude_none=True))
 
 
 @router.get("/venues/{venue}/customer-exports/{customer_id:text}")

@@ -16,9 +16,10 @@ from footpath.shared.domain.identifiers import has_local_bit
 from footpath.shared.errors import InputError, NotFoundError, UnauthorizedError
 from footpath.shared.reading.cells import without_placeholders
 from footpath.shared.reading.feeds import Sighting, as_cells, read_payload
-from footpath.shared.reading.json_tables import parse_json
+from footpath.shared.reading.json_lines import parse_json
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import FeedSettings, PushReceipt, Vendor
+from footpath.shared.sighting_files.ids import read_logins
 from footpath.shared.storage.database import Database, Row, new_id
 
 MAX_PUSH_BYTES = 32 << 20
@@ -88,12 +89,17 @@ def store_pushes(runtime: Runtime, feed: Row, batch: Sequence[Push]) -> list[Pus
     cells = as_cells([sighting for push in batch for sighting in push]).with_columns(
         without_placeholders(pl.col("device")), push=numbers
     )
-    readable = cells.drop_nulls(["device", "time"])
-    looks_random = has_local_bit(pl.col("device")).over("push") & pl.col("may_be_wifi")
+    pseudonyms = runtime.pseudonyms(feed.venue_id)
+    is_in_order = (pl.col("end") >= pl.col("time")).fill_null(True)
+    readable = cells.drop_nulls(["device", "time"]).filter(is_in_order)
+    looks_random = has_local_bit(pl.col("device")) & pl.col("may_be_wifi")
+    has_logins = readable["login"].count()
     readable = readable.with_columns(
-        device=runtime.pseudonyms(feed.venue_id).devices(readable["device"]),
+        device=pseudonyms.devices(readable["device"]),
+        login=read_logins(readable["login"], pseudonyms) if has_logins else None,
         random=pl.col("randomized") | looks_random,
         time_us=pl.col("time").dt.epoch("us"),
+        end_us=pl.col("end").dt.epoch("us"),
     )
     if cells.height:
         row = {"id": new_id(), "venue_id": feed.venue_id, "vendor": feed.vendor}

@@ -6,7 +6,7 @@ from footpath.gateway.jobs.stages import JobState, NewTask, Plan, Stage, Step
 from footpath.gateway.sightings.parts import add_parts
 from footpath.gateway.sightings.tables import purges, uploads
 from footpath.gateway.venues.records import note_input
-from footpath.shared.errors import InputError
+from footpath.shared.domain.sightings import check_mostly_readable
 from footpath.shared.schemas.sightings import IngestOutput, IngestRequest, IngestSummary
 from footpath.shared.storage.database import Row
 from footpath.shared.storage.layout import owner_of
@@ -33,7 +33,7 @@ def _accept(state: JobState) -> Step:
             example.line += lines_before
         lines_before += output.lines
     summary = IngestSummary.total(output.summary for output in outputs)
-    _check_mostly_readable(summary)
+    check_mostly_readable(summary)
 
     def commit(connection: sa.Connection, venue: Row) -> None:
         # Of the earlier purges, only an erasure can concern a new upload.
@@ -42,20 +42,11 @@ def _accept(state: JobState) -> Step:
         number = note_input(connection, venue.id, more_may_follow=True)
         add_parts(connection, venue.id, [p for out in outputs for p in out.parts], number, clean_to)
         upload = uploads.update().filter_by(id=state.job.id)
-        connection.execute(upload.values(status="ingested", summary=summary.model_dump()))
+        connection.execute(
+            upload.values(status="ingested", summary=summary.model_dump(mode="json"))
+        )
 
     return Step(commit=commit)
-
-
-def _check_mostly_readable(summary: IngestSummary) -> None:
-    if not summary.rows_read:
-        raise InputError("The file holds no sightings.")
-    if 2 * summary.rows_unreadable > summary.rows_read:
-        first = summary.examples[0]
-        raise InputError(
-            f"{summary.rows_unreadable:,} of its {summary.rows_read:,} rows are unreadable. "
-            f"On line {first.line}, {first.cause}."
-        )
 
 
 def _refuse(state: JobState, cause: str) -> Step:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from footpath.gateway.sightings.tables import parts
 from footpath.shared.domain.clock import DAY_US, written_range_us
-from footpath.shared.domain.sightings import SIGHTINGS
+from footpath.shared.domain.sightings import SIGHTINGS, is_of
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.sightings import Part, Span
 from footpath.shared.storage.database import Row
@@ -73,11 +73,10 @@ class PartIndex:
         )
 
 
-def read_sightings_of(runtime: Runtime, venue_id: str, devices: pl.Series) -> pl.DataFrame:
-    """Return some devices' sightings. FileNotFoundError means that a part was just replaced."""
+def read_sightings_of(runtime: Runtime, venue_id: str, pseudonyms: pl.Series) -> pl.DataFrame:
+    """Return some devices' and logins' sightings. FileNotFoundError means a part was replaced."""
     keys = [
         part.key
         for part in runtime.database.all(sa.select(parts.c.key).filter_by(venue_id=venue_id))
     ]
-    theirs = pl.col("device").is_in(devices.implode())
-    return runtime.store.read(keys, lambda rows: rows.filter(theirs), SIGHTINGS)
+    return runtime.store.read(keys, lambda rows: rows.filter(is_of(pseudonyms)), SIGHTINGS)

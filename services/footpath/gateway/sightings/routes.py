@@ -1,4 +1,4 @@
-"""The routes that take, list and withdraw uploads."""
+"""The routes that take, inspect, list and withdraw uploads."""
 
 from functools import partial
 from typing import Annotated
@@ -14,10 +14,18 @@ from footpath.gateway.web.dependencies import TheRuntime, public_path
 from footpath.gateway.web.paging import Before, Limit
 from footpath.gateway.web.waiting import Prefer, once_over, preferred_wait
 from footpath.shared.domain.sightings import MAX_UPLOAD_BYTES
-from footpath.shared.schemas.api import Upload
+from footpath.shared.schemas.api import SightingsReceipt, Upload
 
 router = guarded_router("sightings")
 _TEXT = r"^[^\x00]*$"
+_Filename = Annotated[str, Query(max_length=500, pattern=_TEXT)]
+_Sensor = Annotated[
+    str | None, Query(max_length=256, pattern=_TEXT, description="For a file that names none.")
+]
+_Folder = Annotated[
+    str | None,
+    Query(max_length=256, pattern=_TEXT, description="The sensor, unless a column may be one."),
+]
 
 
 @router.post(
@@ -30,17 +38,32 @@ async def upload_sightings(
     venue: TheVenue,
     request: Request,
     response: Response,
-    filename: Annotated[str, Query(max_length=500, pattern=_TEXT)] = "upload",
-    sensor: Annotated[
-        str | None, Query(max_length=256, pattern=_TEXT, description="For a file that names none.")
-    ] = None,
+    filename: _Filename = uploads.UNNAMED,
+    sensor: _Sensor = None,
+    folder: _Folder = None,
 ) -> Upload:
     """Send a file of sightings. It is safely stored when this answers, and read soon after."""
-    upload = await uploads.accept_upload(runtime, venue, request.stream(), filename, sensor)
+    described = uploads.describe_upload(venue, filename, sensor, folder)
+    upload = await uploads.accept_upload(runtime, venue, request.stream(), described)
     response.headers["Location"] = public_path(
         runtime, f"/v1/venues/{venue.name}/uploads/{upload.id}"
     )
     return upload
+
+
+@router.post("/inspect", openapi_extra=allow("ingest", file_bytes=uploads.MAX_INSPECTED_BYTES))
+async def inspect_sightings(
+    runtime: TheRuntime,
+    venue: TheVenue,
+    request: Request,
+    filename: _Filename = uploads.UNNAMED,
+    sensor: _Sensor = None,
+    folder: _Folder = None,
+) -> SightingsReceipt:
+    """See how a file of sightings would be read, or why it would be refused. Nothing is stored."""
+    described = uploads.describe_upload(venue, filename, sensor, folder)
+    content = await request.body()
+    return await run_in_threadpool(uploads.inspect_upload, runtime, venue, content, described)
 
 
 @router.get("/uploads")

@@ -32,6 +32,7 @@ from footpath.shared.schemas.stay_table import (
     CatchUpSpec,
     CompareOutput,
     DaysRequest,
+    LoginsOutput,
     MergeOutput,
     MergeRequest,
     StayTable,
@@ -120,6 +121,12 @@ def _survey(state: JobState) -> Step | None:
     return Step(tasks, spec)
 
 
+def _link_logins(state: JobState) -> Step | None:
+    surveys = state.outputs("sessionizer.survey", SurveyOutput)
+    has_logins = _spec(state).old.logins_key or any(survey.has_logins for survey in surveys)
+    return Step([NewTask("sessionizer.link_logins")]) if surveys and has_logins else None
+
+
 def _compare(state: JobState) -> Step:
     """Have the stale days found. With no day surveyed, owners or dates may still have changed."""
     spec, surveys = _spec(state), state.outputs("sessionizer.survey", SurveyOutput)
@@ -129,6 +136,8 @@ def _compare(state: JobState) -> Step:
         counts[day] = counts.get(day, 0) + count
     (today,) = days_of(np.array([time.time_ns() // 1000]), spec.inputs.settings.zone).tolist()
     spec.sightings_by_day, spec.stray_days = counts, find_stray_days(counts, today)
+    linked = state.outputs("sessionizer.link_logins", LoginsOutput)
+    spec.logins_key = linked[0].logins_key if linked else spec.old.logins_key
     rejudges = (
         spec.inputs.list_keys != spec.old.inputs.list_keys or spec.stray_days != spec.old.stray_days
     )
@@ -187,6 +196,7 @@ def _commit_table(state: JobState) -> Step:
         partitions=kept + new,
         sightings_by_day=spec.sightings_by_day,
         stray_days=spec.stray_days,
+        logins_key=spec.logins_key,
     )
     problem, unused = find_problem(spec.inputs), []
 
@@ -217,6 +227,7 @@ CATCH_UP = Plan(
         Stage("rewrite parts", _rewrite_parts, ["ingest"]),
         Stage("replace parts", _replace_parts),
         Stage("survey", _survey, ["sessionizer"]),
+        Stage("link logins", _link_logins, ["sessionizer"]),
         Stage("compare", _compare, ["sessionizer"]),
         Stage("find stays", _find_stays, ["sessionizer"]),
         Stage("merge", _merge, ["sessionizer"]),

@@ -16,7 +16,8 @@ def load_table(connection: sa.Connection, venue_id: str) -> StayTable:
 
 def objects_of(table: StayTable) -> list[str]:
     """Return the keys of all that a reader of the table needs."""
-    return [*(partition.key for partition in table.partitions), *table.inputs.list_keys]
+    logins = [table.logins_key] if table.logins_key else []
+    return [*(partition.key for partition in table.partitions), *table.inputs.list_keys, *logins]
 
 
 def save_table(connection: sa.Connection, venue_id: str, table: StayTable) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from footpath.shared.domain.identifiers import canonical
+from footpath.shared.domain.identifiers import canonical, without_network
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.settings import NamedPattern
 from footpath.shared.schemas.versioned import Versioned
@@ -60,7 +60,8 @@ class Places(Versioned):
     def one_for_each(cls, sensors: Sequence[str]) -> "Places":
         """Return each sensor as its own place and category."""
         spelling: dict[str, str] = {}
-        for key, sensor in sorted(zip(sensor_keys(sensors), sensors, strict=True)):
+        names = access_points(sensors)
+        for key, sensor in sorted(zip(sensor_keys(names), names, strict=True)):
             spelling.setdefault(key, sensor)
         return cls(items=[Place(name=s, category=s, sensors=[s]) for s in spelling.values()])
 
@@ -124,11 +125,28 @@ class Places(Versioned):
                 found[key_of[tenancy.sensor]].append(Assignment(next(days), next(days), position))
         return {key: sorted(found[key]) for key in sorted(found)}
 
+    @cached_property
+    def _assignments_by_loose_key(self) -> dict[str, list[Assignment]]:
+        exact, by_access_point = self._assignments_by_key, defaultdict(set)
+        for key, found in zip(sensor_keys(access_points(list(exact))), exact.values(), strict=True):
+            by_access_point[key].add(tuple(found))
+        agreed = {
+            key: list(found.pop()) for key, found in by_access_point.items() if len(found) == 1
+        }
+        return agreed | {key.casefold(): found for key, found in exact.items()}
+
     def assignments(self, sensors: Sequence[str]) -> list[list[Assignment]]:
-        """Return each sensor's places by date. Letter case counts only if it tells two apart."""
+        """Return each sensor's places by date.
+
+        Letter case, and the network in MAC:SSID, count only if they tell two sensors apart.
+        """
         exact = self._assignments_by_key
-        loose = {key.casefold(): found for key, found in exact.items()}
-        return [exact.get(key) or loose.get(key.casefold(), []) for key in sensor_keys(sensors)]
+        loose = self._assignments_by_loose_key
+        keys = zip(sensor_keys(sensors), sensor_keys(access_points(sensors)), strict=True)
+        return [
+            exact.get(key) or loose.get(key.casefold()) or loose.get(access_point, [])
+            for key, access_point in keys
+        ]
 
     def knows(self, sensors: Sequence[str]) -> np.ndarray:
         """Return whether each sensor has a place on any date."""
@@ -184,3 +202,9 @@ class Places(Versioned):
 def sensor_keys(sensors: Sequence[str]) -> list[str]:
     """Return the ids in the one spelling by which they are compared."""
     return pl.select(canonical(pl.lit(pl.Series(sensors, dtype=pl.String)))).to_series().to_list()
+
+
+def access_points(sensors: Sequence[str]) -> list[str]:
+    """Return the sensors without the network of any that is written MAC:SSID."""
+    names = without_network(pl.lit(pl.Series(sensors, dtype=pl.String)))
+    return pl.select(names).to_series().to_list()

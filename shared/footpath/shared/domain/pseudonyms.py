@@ -1,17 +1,18 @@
-"""Keyed 64-bit pseudonyms for devices and customers, and the secret behind them."""
+"""Keyed 64-bit pseudonyms for devices, logins and customers, and the secret behind them."""
 
 import hashlib
 import hmac
 import os
 import secrets
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from footpath.shared.domain.identifiers import canonical
+from footpath.shared.domain.identifiers import canonical, canonical_login
 from footpath.shared.errors import InputError, UnavailableError
 from footpath.shared.settings import Settings
 from footpath.shared.storage.database import Database
@@ -52,13 +53,29 @@ def _own(settings: Settings) -> str:
 class Pseudonyms:
     """HMAC-SHA256 cut to 64 bits, under a key that differs in each venue."""
 
-    def __init__(self, secret: bytes, venue_id: str) -> None:
+    def __init__(
+        self,
+        secret: bytes,
+        venue_id: str,
+        find_stored: Callable[[pl.Series], pl.Series] = pl.Series.clear,
+    ) -> None:
+        """`find_stored` returns those of some devices' pseudonyms that the venue holds."""
         self._key = hmac.digest(secret, venue_id.encode(), "sha256")
+        self._find_stored = find_stored
 
     def devices(self, ids: pl.Series) -> pl.Series:
-        return self._hash(
-            b"device:", ids.to_frame("id").select(canonical(pl.col("id"))).to_series()
-        )
+        pseudonyms = self._hash(b"device:", _spelled(ids, canonical))
+        # In data of format 1, a spreadsheet's apostrophe before a letter was part of the id. A
+        # device that the venue holds or has erased under that spelling keeps its pseudonym.
+        marked = ids.str.starts_with("'").arg_true()
+        if marked.is_empty():
+            return pseudonyms
+        earlier = self._hash(b"device:", ids.gather(marked))
+        is_stored = earlier.is_in(self._find_stored(earlier).implode())
+        return pseudonyms.scatter(marked.filter(is_stored), earlier.filter(is_stored))
+
+    def logins(self, logins: pl.Series) -> pl.Series:
+        return self._hash(b"login:", _spelled(logins, canonical_login))
 
     def customers(self, ids: pl.Series) -> pl.Series:
         return self._hash(b"customer:", ids)
@@ -79,6 +96,10 @@ class Pseudonyms:
             digests.append(second.digest())
         hashes = pl.Series(np.frombuffer(b"".join(digests), "<u8")[::4].copy())
         return pl.select(pl.when(ids.is_not_null()).then(hashes)).to_series()
+
+
+def _spelled(ids: pl.Series, spell: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
+    return ids.to_frame("id").select(spell(pl.col("id"))).to_series()
 
 
 def as_text(pseudonyms: pl.Series) -> pl.Series:

@@ -7,11 +7,11 @@ import polars as pl
 
 from footpath.shared.domain.clock import DAY_US, HOUR_US
 from footpath.shared.errors import InputError
-from footpath.shared.schemas.settings import VenueSettings
+from footpath.shared.questions import OpenQuestionsError, Question
+from footpath.shared.schemas.settings import RssiScale, VenueSettings
 from footpath.shared.schemas.sightings import IngestSummary, Part, Span
 from footpath.shared.storage.layout import new_key
 from footpath.shared.storage.store import Store
-from footpath.shared.wording import ADD_TO_SETTINGS
 
 MAX_UPLOAD_BYTES = 20 << 30
 MAX_ID_LENGTH = 256
@@ -22,6 +22,8 @@ ENTER, EXIT = 1, 2
 SIGHTINGS = pl.Schema(
     {
         "device": pl.UInt64(),
+        # The account under which the device joined the network, if the log says.
+        "login": pl.UInt64(),
         "sensor": pl.Categorical(),
         "time_us": pl.Int64(),
         "time_is_local": pl.Boolean(),
@@ -66,6 +68,11 @@ def spans_of(time_us: pl.Series) -> list[Span]:
     return list(map(Span, lows, highs, np.diff(firsts, append=len(times)).tolist()))
 
 
+def is_of(pseudonyms: pl.Series) -> pl.Expr:
+    """Return whether a sighting's device or login is one of these."""
+    return pl.any_horizontal(pl.col("device", "login").is_in(pseudonyms.implode()).fill_null(False))
+
+
 def is_known_signal(rssi: pl.Expr) -> pl.Expr:
     """Return False for 0, -1, 127 and under -127, which drivers write when they have no reading."""
     return ((rssi >= -127) & (rssi != 0) & (rssi != -1) & (rssi != 127)).fill_null(False)
@@ -80,19 +87,41 @@ def signal_counts(sightings: pl.DataFrame) -> dict[str, Any]:
     ).row(0, named=True)
 
 
-def has_unclear_signals(summary: IngestSummary, settings: VenueSettings) -> bool:
-    return summary.positive_signals > summary.negative_signals and settings.rssi_scale == "dbm"
+def has_unclear_signals(summary: IngestSummary, rssi_scale: RssiScale) -> bool:
+    are_positive = summary.positive_signals > summary.negative_signals or summary.positive_files
+    return bool(are_positive) and rssi_scale == "dbm"
+
+
+def settings_needed(summary: IngestSummary, zone: str | None, scale: RssiScale) -> list[Question]:
+    """Return what must be set before these sightings can be read rightly."""
+    questions = []
+    if summary.local_times and not zone:
+        text = (
+            "The times have no offset, so the venue's time zone is needed. Pass --timezone, or "
+            "make it a setting."
+        )
+        questions.append(Question(text, "timezone", "Europe/Paris"))
+    if has_unclear_signals(summary, scale):
+        where = "".join(f" in {name}" for name in summary.positive_files[:1] if name)
+        text = (
+            f"Most signals are positive{where}, so they are not dBm. Say which way they run: "
+            '"strength", or "distance" where smaller is nearer, as when 61 stands for -61.'
+        )
+        questions.append(Question(text, "rssi_scale", "strength"))
+    return questions
 
 
 def check_readable(summary: IngestSummary, settings: VenueSettings) -> None:
-    """Refuse sightings that cannot be read rightly until a setting says how."""
-    if summary.local_times and not settings.timezone:
+    if questions := settings_needed(summary, settings.timezone, settings.rssi_scale):
+        raise OpenQuestionsError(questions)
+
+
+def check_mostly_readable(summary: IngestSummary) -> None:
+    if not summary.rows_read:
+        raise InputError("The file holds no sightings.")
+    if 2 * summary.rows_unreadable > summary.rows_read - summary.not_sightings:
+        first = summary.examples[0]
         raise InputError(
-            "The times have no offset, so the venue's time zone is needed. Pass --timezone, or "
-            f'make it a setting. {ADD_TO_SETTINGS}\ntimezone = "Europe/Paris"'
-        )
-    if has_unclear_signals(summary, settings):
-        raise InputError(
-            'Most signals are positive, so they are not dBm. Say which way they run: "strength", '
-            f'or "distance" where smaller is nearer. {ADD_TO_SETTINGS}\nrssi_scale = "strength"'
+            f"{summary.rows_unreadable:,} of its {summary.rows_read:,} rows are unreadable. "
+            f"On line {first.line}, {first.cause}."
         )

@@ -40,11 +40,13 @@ SIGHTING_REASONS = (
 # Why all the remaining sightings of a device, or of a day, are left out.
 DEVICE_REASONS = ("stray_dates", "ignored_devices", "fixed_devices", "staff", "random_addresses")
 
-# What the sightings of one device that start on one day add up to. Comparing these rows before and
-# after a change tells whose stays must be found again.
+# What the sightings of one device that start on one day add up to: a row for each login that it
+# used, and one for the rest. Comparing these rows before and after a change tells whose stays must
+# be found again.
 SURVEYED_DAYS = pl.Schema(
     {
         "device": pl.UInt64(),
+        "login": pl.UInt64(),
         "day": pl.Int32(),
         # A hash of the sightings, their places and the settings.
         "content": pl.UInt64(),

@@ -5,10 +5,12 @@ import re
 import numpy as np
 import polars as pl
 
+from footpath.shared.domain.identifiers import is_mac
 from footpath.shared.errors import InputError
 
 _SPACE = " \t\r\n\u00a0\u200b\ufeff"
-BLANKS = ["", "-", "n/a", "na", "#n/a", "nan", "null", "\\n"]
+BLANKS = ["", "-", "--", "---", "\u2013", "\u2014", "(null)", "<null>", "<na>", "nat"]
+BLANKS += ["n/a", "na", "#n/a", "nan", "null", "\\n"]
 # What exports write where they have no id.
 _NO_ID = (
     r"(?i)^[<(\[]?(?:null|nil|none|nan|n/?a|#n/a|<na>|undefined|unknown|missing|blank|empty|\\n"
@@ -54,6 +56,15 @@ def without_placeholders(ids: pl.Expr, keep_signs: pl.Expr | None = None) -> pl.
     if keep_signs is not None:
         is_signs &= ~keep_signs
     return pl.when(~ids.str.contains(_NO_ID), ~is_signs).then(ids)
+
+
+def as_login(cells: pl.Expr) -> pl.Expr:
+    """Return tidy cells as logins, with null for what names nobody.
+
+    That is a placeholder, a hidden identity, a device's own address, or a damaged cell.
+    """
+    is_nobody = cells.str.contains(f"(?i)^anonymous(?:@|$)|^0$|\ufffd|{ROUNDED_NUMBER}")
+    return pl.when(~is_nobody, ~is_mac(cells)).then(without_placeholders(cells))
 
 
 def flags(cells: pl.Expr) -> pl.Expr:

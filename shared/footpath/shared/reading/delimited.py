@@ -3,19 +3,17 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import repeat
 from typing import IO
 
 import polars as pl
-from charset_normalizer import from_bytes
 from pydantic import BaseModel
 
-from footpath.shared.errors import InputError, TooLargeError
+from footpath.shared.errors import TooLargeError
 from footpath.shared.reading.header import MAX_TITLE_ROWS, Fields, find_header
 
 SEPARATORS = ",;\t|"
 MAX_LINE_BYTES = 32 << 20
-_MAX_LINES_IN_A_CELL = 50
+_MAX_LINES_IN_A_CELL, _MAX_TABLES = 50, 10
 # A cell takes 16 bytes even when it is empty. So lines with few bytes for each cell are read in
 # slices of this many cells.
 SLICE_CELLS, _LEAST_BYTES_A_CELL = 1_000_000, 4
@@ -27,25 +25,30 @@ class Dialect(BaseModel):
     separator: str
     width: int
     lines_before_data: int
+    # Whether a row may have more cells than the header.
+    spills: bool = False
     # Columns that seem to hold only whole numbers, which are quicker to read as such.
     integers: list[int] = []
 
 
-def encoding_of(content: bytes) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    best = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
-    if match := best.best():
-        return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
-    raise InputError("The file is not text that footpath can read. Save it as CSV in UTF-8.")
-
-
 def sniff(head: str, fields: Fields) -> tuple[Dialect, list[str]]:
     """Return the dialect and header of a file that starts with `head`."""
-    lines = [line[:100_000] for line in head.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]]
-    readings = (map(_split, lines, repeat(separator)) for separator in SEPARATORS)
-    reading, row, header = find_header(readings, fields)
-    before = row if fields.by_position else row + 1
-    dialect = Dialect(separator=SEPARATORS[reading], width=len(header), lines_before_data=before)
+    lines = head.split("\n")
+    # A file may hold several tables, each after an empty line.
+    later = [n for n in range(MAX_TITLE_ROWS, len(lines)) if not lines[n - 1].strip()]
+    rows = [*range(min(MAX_TITLE_ROWS, len(lines))), *later[:_MAX_TABLES]]
+
+    def split_by(separator: str) -> Iterator[tuple[int, list[str]]]:
+        return ((row, _split(lines[row][:100_000], separator)) for row in rows)
+
+    reading, row, header = find_header(map(split_by, SEPARATORS), fields)
+    layout = fields.layout_of(header)
+    dialect = Dialect(
+        separator=SEPARATORS[reading],
+        width=len(header),
+        lines_before_data=row if fields.by_position else row + 1,
+        spills=bool(layout and layout.spills),
+    )
     return dialect, header
 
 
@@ -89,6 +92,7 @@ def _read_slice(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFr
             block,
             has_header=False,
             separator=dialect.separator,
+            columns=[*columns, dialect.width],
             schema={
                 str(c): pl.Int64 if c in dialect.integers else pl.String
                 for c in range(dialect.width + 1)
@@ -132,7 +136,7 @@ def _read_with_care(block: bytes, dialect: Dialect, columns: list[int]) -> pl.Da
     width = dialect.width
     rows = []
     for line, cells in _records(block.decode(errors="replace").split("\n"), dialect):
-        ragged = any(cell.strip() for cell in cells[width:])
+        ragged = not dialect.spills and any(cell.strip() for cell in cells[width:])
         cells += [""] * (width - len(cells))
         rows.append([*(cells[column] or None for column in columns), line, ragged])
     schema = {**{str(c): pl.String for c in columns}, "line": pl.Int64, "ragged": pl.Boolean}
@@ -154,7 +158,28 @@ def _records(lines: list[str], dialect: Dialect) -> Iterator[tuple[int, list[str
             except csv.Error:
                 whole = [*cells, *[""] * dialect.width, "a quote that never closes"]
             cells, used = whole, reader.line_num if len(whole) <= dialect.width else 1
+            if _has_stray_quote(line, lines[number + 1 : number + max(used, 2)], dialect):
+                cells, used = _split(_without_stray_quote(line, dialect), dialect.separator), 1
         elif len(cells) > dialect.width and dialect.separator == ",":
             cells = _split(_REPEATS.sub(r"\1\2", line), ",")
         yield number, cells
         number += used
+
+
+def _without_stray_quote(line: str, dialect: Dialect) -> str:
+    """Drop the quote that opens a cell and never closes, if the line has one."""
+    return re.sub(f'(^|[{dialect.separator}] *)"([^"]*)$', r"\1\2", line)
+
+
+def _has_stray_quote(line: str, following: list[str], dialect: Dialect) -> bool:
+    """Tell a stray quote from a cell with line breaks: the lines after it are rows like its own."""
+
+    def outline(text: str) -> list[bool]:
+        cells = _split(_without_stray_quote(text, dialect), dialect.separator)
+        return [bool(re.search(r"\d", cell)) for cell in cells]
+
+    own = outline(line)
+    return len(own) == dialect.width and any(
+        len(other) == len(own) and sum(map(bool.__eq__, own, other)) > len(own) / 2
+        for other in map(outline, following)
+    )

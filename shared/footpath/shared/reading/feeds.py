@@ -9,7 +9,8 @@ import polars as pl
 from footpath.shared.domain.sightings import ENTER, EXIT, MAX_ID_LENGTH
 from footpath.shared.errors import InputError
 from footpath.shared.reading.cells import parse_numbers
-from footpath.shared.reading.times import read_times
+from footpath.shared.reading.layouts import MIST_SESSIONS
+from footpath.shared.reading.times import TimeRules, read_times
 from footpath.shared.schemas.api import Vendor
 
 _RADDEC_MAC, _RADDEC_RANDOM_BLE, _RADDEC_DISAPPEARANCE = 2, 3, 4
@@ -18,7 +19,7 @@ _MERAKI_BLUETOOTH = ("bluetoothdevicesseen", "bluetooth", "ble")
 
 
 class Sighting(NamedTuple):
-    """A sighting in a payload. Its time and its signal are still text."""
+    """A sighting in a payload. Its times and its signal are still text."""
 
     device: str
     sensor: str
@@ -30,35 +31,50 @@ class Sighting(NamedTuple):
     may_be_wifi: bool = True
     # What to add to a positive signal to make it dBm.
     floor_dbm: int = 0
+    end: str | None = None
+    login: str | None = None
+    sensor_alias: str | None = None
 
 
 _COLUMNS = pl.Schema(
-    zip(Sighting._fields, (str, str, str, str, bool, pl.Int8, bool, pl.Int8), strict=True)
+    zip(
+        Sighting._fields,
+        (str, str, str, str, bool, pl.Int8, bool, pl.Int8, str, str, str),
+        strict=True,
+    )
 )
 # None stands for a sighting that cannot be read.
 Found = Iterator[Sighting | None]
 
 
 def as_cells(found: Sequence[Sighting | None]) -> pl.DataFrame:
-    """Return a row for each sighting, with `time` and `rssi` read. None gives a row of nulls."""
+    """Return a row for each sighting, with its times and signal read. None gives nulls."""
     blank = (None,) * len(_COLUMNS)
     cells = pl.DataFrame([sighting or blank for sighting in found], _COLUMNS, orient="row")
     # Vendors write UTC, with or without saying so.
-    time = read_times(cells["time"], "ymd")["us"].cast(pl.Datetime("us", "UTC"))
+    time, end = (
+        read_times(cells[name], TimeRules("ymd"))["us"].cast(pl.Datetime("us", "UTC"))
+        for name in ("time", "end")
+    )
     rssi = pl.lit(parse_numbers(cells["rssi"]))
     in_dbm = pl.when(rssi > 0).then(rssi + pl.col("floor_dbm")).otherwise(rssi).clip(-999, 999)
-    return cells.with_columns(time=time, rssi=in_dbm.cast(pl.Float32)).drop("floor_dbm")
+    return cells.drop("floor_dbm").with_columns(
+        time=time, end=end, rssi=cells.select(in_dbm).to_series().cast(pl.Float32)
+    )
 
 
 def _sighting(device: Any, sensor: Any, time: Any, rssi: Any, **more: Any) -> Sighting | None:
-    for name in (device, sensor):
-        if not (
-            isinstance(name, str) and 0 < len(name.strip()) <= MAX_ID_LENGTH and name.isprintable()
-        ):
-            return None
-    if time is None:
+    device, sensor = _as_id(device), _as_id(sensor)
+    if device is None or sensor is None or time is None:
         return None
-    return Sighting(device.strip(), sensor.strip(), _as_text(time), _as_text(rssi), **more)
+    return Sighting(device, sensor, _as_text(time), _as_text(rssi), **more)
+
+
+def _as_id(value: Any) -> str | None:
+    is_sound = (
+        isinstance(value, str) and len(value.strip()) <= MAX_ID_LENGTH and value.isprintable()
+    )
+    return value.strip() or None if is_sound else None
 
 
 def _as_text(value: Any) -> str:
@@ -111,6 +127,8 @@ def _meraki_observations(payload: dict[str, Any]) -> Found:
 def _mist(payload: dict[str, Any], _: float | None) -> Found:
     if not isinstance(payload.get("events"), list):
         raise InputError("This is not a Mist webhook: it has no list of events.")
+    if payload.get("topic") == "client-sessions":
+        yield from map(_mist_session, _tables(payload["events"]))
     # One webhook may carry other topics too, such as its own test ping.
     for event in _tables(payload["events"]) if payload.get("topic") == "zone" else ():
         device = event.get("mac") or event.get("id") or event.get("asset_id")
@@ -121,6 +139,18 @@ def _mist(payload: dict[str, Any], _: float | None) -> Found:
             event.get("type") == "asset",
         )
         yield _sighting(device, zone, time, None, trigger=trigger, may_be_wifi=not is_tag)
+
+
+def _mist_session(event: dict[str, Any]) -> Sighting | None:
+    def value_of(field: str) -> Any:
+        return next(filter(None, map(event.get, MIST_SESSIONS.columns[field].split())), None)
+
+    return _sighting(
+        *map(value_of, ("device", "sensor", "time", "rssi")),
+        end=_as_text(value_of("end")) or None,
+        login=_as_id(value_of("login")),
+        sensor_alias=_as_id(value_of("sensor_alias")),
+    )
 
 
 def _raddec(payload: dict[str, Any], received: float | None) -> Found:
@@ -156,7 +186,12 @@ _TELLING_KEYS: list[tuple[Vendor, set[str]]] = [
 
 
 def vendor_of(payload: Any) -> Vendor | None:
-    return next((name for name, keys in _TELLING_KEYS if keys <= _table(payload).keys()), None)
+    post = _table(payload)
+    vendor = next((name for name, keys in _TELLING_KEYS if keys <= post.keys()), None)
+    # Many an export has a version and data too.
+    if vendor == "meraki" and "secret" not in post and "observations" not in _table(post["data"]):
+        return None
+    return vendor
 
 
 def read_payload(

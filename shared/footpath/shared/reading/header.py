@@ -1,99 +1,152 @@
-"""Finding a table's header, and which of its columns holds what."""
+"""Finding a table's header, and which of its columns may hold what, by their names."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+
+from pydantic import BaseModel
 
 from footpath.shared.errors import InputError, TooLargeError
+from footpath.shared.questions import OpenQuestionsError, Question
 from footpath.shared.reading.cells import shape_of
-from footpath.shared.wording import ADD_TO_SETTINGS
+from footpath.shared.reading.decoding import NOT_TEXT
+from footpath.shared.reading.layouts import Layout, plain_name
 
 MAX_COLUMNS = 1000
 MAX_TITLE_ROWS = 100
-# The most telling name first.
-DEVICE_NAMES = (
-    "device device_id device_mac mac mac_address mac_addr client_mac station_mac src_mac "
-    "source_mac wlan.sa wlan.ta hashed_mac mac_hash wifi_id badge badge_id card_id prox_id tag "
-    "tag_id transmitter_id client client_id station src"
-)
-SENSOR_NAMES = (
-    "sensor sensor_id sensor_name sensor_mac ap ap_id ap_name ap_mac access_point receiver "
-    "receiver_id reader reader_id scanner scanner_id gate gate_id zone zone_id zone_name area"
-)
-
-
-class MissingColumnError(InputError):
-    pass
-
-
-def plain_name(name: str) -> str:
-    """Return a column's name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+# The columns of each field, from 0. Several are joined.
+Positions = dict[str, list[int]]
 
 
 @dataclass(frozen=True)
 class Fields:
     """The fields that a kind of file holds."""
 
+    # Each field's usual names, the most telling first.
     names: Mapping[str, str]
     required: tuple[str, ...]
-    # From [columns]: the names or positions (from 1) that make up a field. None if not settable.
-    chosen: Mapping[str, Sequence[int | str]] | None = field(default=None)
+    # The table of venue.toml that can name the columns, and what it says. Each field has names or
+    # positions from 1, and none if the file is said to lack it.
+    setting: str | None = None
+    chosen: Mapping[str, Sequence[int | str]] = field(default_factory=dict)
+    # Fields that do as well as the first required one.
+    stand_ins: tuple[str, ...] = ()
+    layouts: Sequence[Layout] = ()
+    # A pattern for the cells that show a sheet to hold such a table, whatever its header.
+    telling_cell: str = r"\S@\S|(?:[0-9A-Fa-f]{2}[:-]){5}"
 
     @property
     def by_position(self) -> bool:
-        """Whether the file may have no header."""
-        chosen = self.chosen or {}
-        steps = [step for steps in chosen.values() for step in steps]
-        return set(self.required) <= set(chosen) and all(isinstance(s, int) for s in steps)
+        """Whether the file may have no header. A list of people needs one for its attributes."""
+        steps = [step for steps in self.chosen.values() for step in steps]
+        has_all = all(self.chosen.get(name) for name in self.required)
+        return has_all and not self.stand_ins and all(isinstance(step, int) for step in steps)
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:
-        return {name: list(map(plain_name, text.split())) for name, text in self.names.items()}
+        return {name: _plain_names(text) for name, text in self.names.items()}
 
-    def match(self, header: Sequence[str]) -> dict[str, list[int]]:
-        """Return the columns of each field that the header has."""
-        position = {plain_name(name): index for index, name in reversed(list(enumerate(header)))}
-        found: dict[str, list[int]] = {}
-        for name, steps in (self.chosen or {}).items():
-            columns = [
-                s - 1 if isinstance(s, int) else position.get(plain_name(s), -1) for s in steps
-            ]
-            if all(0 <= column < len(header) for column in columns):
+    def layout_of(self, header: Sequence[str]) -> Layout | None:
+        names = set(map(plain_name, header))
+        found = next((layout for layout in self.layouts if layout.fits(names)), None)
+        return None if found and found.refusal and "time" in self.chosen else found
+
+    def candidates(self, header: Sequence[str]) -> dict[str, list[int]]:
+        """Return the columns whose names fit each field that no setting decides, the best first."""
+        if self.by_position:
+            return {}
+        spellings, ways_to_read = self.spellings, (plain_name, _without_unit, _last_key)
+        if layout := self.layout_of(header):
+            spellings = {name: _plain_names(text) for name, text in layout.columns.items()}
+            spellings["sensor"] = spellings.get("sensor", []) + self.spellings["sensor"]
+        columns_by_name = [_columns_by_name(map(read, header)) for read in ways_to_read]
+        taken = {column for columns in self.named(header).values() for column in columns}
+        found = {}
+        for name, options in spellings.items():
+            fitting = (by[option] for by in columns_by_name for option in options if option in by)
+            columns = [column for column in dict.fromkeys(fitting) if column not in taken]
+            if columns and name not in self.chosen:
                 found[name] = columns
-        for name, spellings in self.spellings.items() if not self.by_position else ():
-            taken = {column for columns in found.values() for column in columns}
-            options = map(position.get, spellings)
-            column = next((c for c in options if c is not None and c not in taken), None)
-            if column is not None and name not in (self.chosen or {}):
-                found[name] = [column]
         return found
 
-    def positions(self, header: Sequence[str]) -> list[int]:
-        """Return the columns that hold any field."""
-        return sorted({position for found in self.match(header).values() for position in found})
+    def named(self, header: Sequence[str]) -> Positions:
+        """Return the columns that the settings name, of those that the header has."""
+        found = {
+            name: [_position_of(step, header) for step in steps]
+            for name, steps in self.chosen.items()
+        }
+        return {name: columns for name, columns in found.items() if columns and -1 not in columns}
 
-    def missing(self, header: Sequence[str]) -> list[str]:
-        found = self.match(header)
-        needed = dict.fromkeys([*self.required, *(self.chosen or {})])
-        return [name for name in needed if name not in found]
+    def match(self, header: Sequence[str]) -> Positions:
+        """Return the columns of each field that the header has, going by names alone."""
+        found = self.named(header)
+        for name, columns in self.candidates(header).items():
+            if free := [column for column in columns if [column] not in found.values()]:
+                found[name] = free[:1]
+        return found
+
+    def missing(self, header: Sequence[str], found: Positions | None = None) -> list[str]:
+        """Return the fields that are needed and have no column."""
+        found = self.match(header) if found is None else found
+        required = () if self.layout_of(header) else self.required
+        required = required[1:] if found.keys() & set(self.stand_ins) else required
+        needed = [*required, *(name for name, steps in self.chosen.items() if steps)]
+        return [name for name in dict.fromkeys(needed) if name not in found]
+
+
+def chosen_in(table: BaseModel, fields: Iterable[str]) -> dict[str, list[int | str]]:
+    """Return what a table of settings such as [columns] says of these fields, for `Fields`."""
+    given, wanted = table.model_dump(exclude_none=True), set(fields)
+    return {
+        name: value if isinstance(value, list) else [value] if value else []
+        for name, value in given.items()
+        if name in wanted
+    }
+
+
+def _plain_names(text: str) -> list[str]:
+    return list(map(plain_name, text.split()))
+
+
+def _without_unit(name: str) -> str:
+    """Return a plain name without a remark such as (dBm), or an ending such as _utc."""
+    return plain_name(re.sub(r"(?i)\s*[(\[][^()\[\]]*[)\]]\s*$|[ _](?:utc|gmt|local)$", "", name))
+
+
+def _last_key(name: str) -> str:
+    """Return the plain name of a nested key without those of the objects around it."""
+    return plain_name(name.rpartition(".")[2])
+
+
+def _columns_by_name(names: Iterable[str]) -> dict[str, int]:
+    return {name: column for column, name in reversed(list(enumerate(names)))}
+
+
+def _position_of(step: int | str, header: Sequence[str]) -> int:
+    """Return a named column, or -1. A dotted name may start with the keys that wrap the rows."""
+    if isinstance(step, int):
+        return step - 1 if step <= len(header) else -1
+    columns, keys = _columns_by_name(map(plain_name, header)), step.split(".")
+    endings = (plain_name("".join(keys[first:])) for first in range(len(keys)))
+    return next((columns[ending] for ending in endings if ending in columns), -1)
 
 
 def find_header(
-    readings: Iterable[Iterable[Sequence[str]]], fields: Fields
+    readings: Iterable[Iterable[tuple[int, Sequence[str]]]], fields: Fields
 ) -> tuple[int, int, list[str]]:
-    """Choose among ways to split the first rows into cells: (reading, row, the header's cells).
+    """Choose among ways to split some numbered rows into cells: (reading, row, the header's cells).
 
-    In a file with no header, the row is the first one of data.
+    The header may still lack fields. In a file with no header, the row is the first one of data.
     """
     candidates: list[tuple[tuple[int, int, int], int, int, list[str]]] = []
     for reading, rows in enumerate(readings):
-        last = min((row for rank, _, row, _ in candidates if not rank[0]), default=MAX_TITLE_ROWS)
-        for row, cells in enumerate(islice(rows, last + 1)):
+        complete = [row for rank, _, row, _ in candidates if not rank[0]]
+        for row, cells in rows:
+            if complete and row > min(complete):
+                break
             if any(cell.strip() for cell in cells):
-                lacking = len(fields.missing(cells)) + _is_title(cells, fields)
+                lacking = len(fields.missing(cells[: MAX_COLUMNS + 1])) + _is_title(cells, fields)
                 width = sum(bool(cell.strip()) for cell in cells)
                 # A line that lacks nothing is the header. Failing that, show the widest.
                 rank = (0, row, -width) if not lacking else (lacking, -width, row)
@@ -103,30 +156,75 @@ def find_header(
     if not candidates:
         raise InputError("The file is empty.")
     _, reading, row, header = min(candidates)
-    check_header(header, fields)
+    check_width(header)
     return reading, row, header
 
 
 def _is_title(cells: Sequence[str], fields: Fields) -> bool:
     if not fields.by_position or fields.missing(cells):
         return False
-    return not all(re.search(r"\d", cells[column]) for column in fields.match(cells)["time"][:1])
+    times = fields.named(cells).get("time", [])
+    return not all(re.search(r"\d", cells[column]) for column in times[:1])
 
 
-def check_header(header: Sequence[str], fields: Fields) -> None:
+def check_width(header: Sequence[str]) -> None:
     if len(header) > MAX_COLUMNS:
         raise TooLargeError(f"The file has {len(header)} columns; the limit is {MAX_COLUMNS}.")
-    if missing := fields.missing(header):
-        raise MissingColumnError(_explain(header, fields, missing))
+
+
+def check_distinct(header: Sequence[str], fields: Fields, found: Positions) -> None:
+    """Refuse a header in which a column that was found by its name has a namesake."""
     names = [plain_name(name) for name in header]
-    for name, columns in fields.match(header).items():
-        if name not in (fields.chosen or {}) and names.count(names[columns[0]]) > 1:
-            raise InputError(f"Two columns are called {header[columns[0]]!r}. Remove one.")
+    for name, (column, *_) in found.items():
+        if name not in fields.chosen and names[column] and names.count(names[column]) > 1:
+            raise InputError(f"Two columns are called {header[column]!r}. Remove one.")
 
 
-def _explain(header: Sequence[str], fields: Fields, missing: list[str]) -> str:
+def check_complete(header: Sequence[str], fields: Fields, found: Positions) -> None:
+    missing = fields.missing(header, found)
+    if missing and fields.setting:
+        raise OpenQuestionsError(ask_for_columns(header, fields, missing, {}))
+    if missing:
+        advice = f"Put {', '.join(map(repr, missing))} in the header."
+        raise InputError(f"{_describe_lack(header, fields, missing)} {advice}")
+
+
+def ask_for_columns(
+    header: Sequence[str], fields: Fields, missing: list[str], likely: Mapping[str, int]
+) -> list[Question]:
+    """Return a question for each missing field. `likely` has columns whose cells would fit."""
+    text = f"{_describe_lack(header, fields, missing)} Give its name, or its position from 1."
+    unknown = "POSITION" if any(map(looks_like_data, header)) else "NAME"
+    return [
+        Question(
+            text,
+            f"{fields.setting}.{name}",
+            name_for_users(header, likely[name]) if name in likely else unknown,
+        )
+        for name in missing
+    ]
+
+
+def name_for_users(header: Sequence[str], column: int) -> str | int:
+    """Return a column's name or, if that is empty or may be someone's id, its position from 1."""
+    is_safe = header[column].strip() and not any(map(looks_like_data, header))
+    return header[column].strip()[:100] if is_safe else column + 1
+
+
+def describe_columns(header: Sequence[str], found: Positions) -> dict[str, str]:
+    """Return the name of each field's column, for a receipt."""
+    names = {
+        field: [name_for_users(header, c) for c in columns] for field, columns in found.items()
+    }
+    return {
+        field: " + ".join(name if isinstance(name, str) else f"column {name}" for name in own)
+        for field, own in names.items()
+    }
+
+
+def _describe_lack(header: Sequence[str], fields: Fields, missing: list[str]) -> str:
     if any("\0" in cell for cell in header):
-        return "The file is not text that footpath can read. Save it as CSV in UTF-8."
+        raise InputError(NOT_TEXT)
     if any(map(looks_like_data, header)):
         # The row may hold device ids, which must not reach an error.
         forms = ", ".join(shape_of(cell) for cell in header[:30])
@@ -134,14 +232,11 @@ def _explain(header: Sequence[str], fields: Fields, missing: list[str]) -> str:
     else:
         shown = [shape_of(c) if re.search(r"\d", c) else c.strip()[:40] for c in header[:30]]
         found = f"Columns found: {', '.join(shown)}."
-    message = f"No column for {' or '.join(missing)}. {found}"
-    if fields.chosen is None:
-        return f"{message} Put {', '.join(map(repr, missing))} in the header."
-    example = "POSITION" if any(map(looks_like_data, header)) else '"NAME"'
-    lines = "".join(f"\n{name} = {example}" for name in missing)
-    return f"{message} Give its name, or its position from 1. {ADD_TO_SETTINGS}\n[columns]{lines}"
+    others = fields.stand_ins[:1] if fields.required[0] in missing else ()
+    return f"No column for {' or '.join([*missing, *others])}. {found}"
 
 
 def looks_like_data(cell: str) -> bool:
     """Return True for an address, a time or a long number, which no column is called."""
+    cell = cell.replace("802.1", "")
     return bool(re.search(r"\S@\S|\d{5}|\d[:./-]\d|(?:[0-9A-Fa-f]{2}[:-]){3}", cell))

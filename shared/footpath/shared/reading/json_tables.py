@@ -1,79 +1,94 @@
-"""JSON and JSON Lines, as the blocks that `typed_tables` describes."""
+"""JSON records as tables."""
 
 import io
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import IO, Any
+from itertools import chain, islice
+from typing import Any
 
 import polars as pl
 
-from footpath.shared.errors import InputError, TooLargeError
-from footpath.shared.reading.delimited import count_lines, in_slices, whole_lines
-from footpath.shared.reading.header import Fields, check_header
-from footpath.shared.reading.typed_tables import POLARS_ERRORS, Block, by_position
+from footpath.shared.reading.blocks import POLARS_ERRORS, SAMPLE_ROWS, Table, by_position, only
+from footpath.shared.reading.delimited import SLICE_CELLS, count_lines
+from footpath.shared.reading.header import Fields, check_width
+from footpath.shared.reading.json_lines import JsonLines, parse_json
+from footpath.shared.reading.json_rows import Row, RowFinder
 
-MAX_DOCUMENT_BYTES = 256 << 20
+_ROWS_A_TABLE = 20_000
+_SAMPLE_LINES = 200
+# A row and its line. None stands for one that is damaged.
+_Numbered = tuple[int, Row | None]
 
 
-def parse_json(text: str | bytes) -> Any:
-    """Return the value, or None if the text is not JSON."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
+def read_json_tables(blocks: Iterable[JsonLines], fields: Fields) -> Iterator[Table]:
+    finder, header, next_record = None, list[str](), 1
+    for block in blocks:
+        first_lines = islice(filter(bytes.strip, _lines(block.text)), _SAMPLE_LINES)
+        finder = finder or RowFinder(list(filter(None, map(parse_json, first_lines))), fields)
+        first_line = block.first_line or next_record
+        if finder.is_flat and (table := _read_with_polars(block.text, first_line, header)):
+            header, next_record = table.header, next_record + count_lines(block.text)
+            yield table
+            continue
+        rows: Iterator[_Numbered] = (
+            (line, row)
+            for line, text in enumerate(_lines(block.text), first_line)
+            if text.strip()
+            for row in finder.rows_in(parse_json(text))
+        )
+        if not block.first_line:
+            rows = enumerate((row for _, row in rows), next_record)
+        while some := list(islice(rows, _ROWS_A_TABLE)):
+            header = _extended(header, chain.from_iterable(row for _, row in some if row))
+            next_record += len(some)
+            yield _table_of_rows(some, header)
+
+
+def _lines(text: bytes) -> Iterator[bytes]:
+    return iter(io.BytesIO(text))
+
+
+def _extended(header: list[str], keys: Iterable[str]) -> list[str]:
+    header = list(dict.fromkeys(chain(header, keys)))
+    check_width(header)
+    return header
+
+
+def _read_with_polars(text: bytes, first_line: int, header: list[str]) -> Table | None:
+    """Return flat records, a line each, or None if any line is damaged or blank."""
+    with suppress(*POLARS_ERRORS):
+        keys = pl.scan_ndjson(text, infer_schema_length=None).collect_schema().names()
+        header = _extended(header, keys)
+        # Empty cells take memory too, so sparse records are left to the reader that takes slices.
+        if count_lines(text) * len(header) > max(SLICE_CELLS, len(text) / 4):
+            return None
+        frame = pl.read_ndjson(text, schema=dict.fromkeys(header, pl.String))
+        if frame.height == count_lines(text):
+            cells = by_position(frame, first_line)
+            return Table(header, cells.head(SAMPLE_ROWS), lambda used: iter([only(cells, used)]))
     return None
 
 
-def json_lines(file: IO[bytes], block_bytes: int) -> Iterator[tuple[int, bytes]]:
-    """Yield (first line, block) of JSON Lines. One document or a list is made into lines first."""
-    head = [line for line in file.read(1 << 20).splitlines() if line.strip()][:3]
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    document = None
-    if not isinstance(parse_json(head[0]), dict):
-        if size > MAX_DOCUMENT_BYTES:
-            raise TooLargeError(
-                f"One JSON document may have {MAX_DOCUMENT_BYTES:,} bytes. Use JSON Lines."
+def _table_of_rows(rows: list[_Numbered], header: list[str]) -> Table:
+    def cells(some: list[_Numbered], positions: Sequence[int]) -> pl.DataFrame:
+        records = [row or {} for _, row in some]
+        columns = {
+            str(position): pl.Series(
+                [_text(row.get(header[position])) for row in records], dtype=pl.String
             )
-        document = parse_json(file.read())
-        file.seek(0)
-        if document is None and not any(isinstance(parse_json(line), dict) for line in head):
-            raise InputError("The JSON is damaged, cut off or nested too deeply.")
-    if document is not None:
-        records = document if isinstance(document, list) else [document]
-        yield 1, "\n".join(map(json.dumps, records)).encode()
-        return
-    line = 1
-    while block := whole_lines(file, block_bytes):
-        yield line, block.removeprefix(b"\xef\xbb\xbf")
-        line += count_lines(block)
+            for position in positions
+        }
+        lines, is_damaged = [line for line, _ in some], [row is None for _, row in some]
+        return pl.DataFrame({**columns, "line": lines, "ragged": is_damaged})
 
+    def read(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        step = SLICE_CELLS // max(len(positions), 1)
+        return (cells(rows[first : first + step], positions) for first in range(0, len(rows), step))
 
-def read_records(first_line: int, block: bytes, fields: Fields) -> Iterator[Block]:
-    """Yield flat JSON objects, a line each, a slice at a time."""
-    # A key that is only sometimes there may be missing from the first records.
-    sample = block[: 1 << 16].splitlines() + block[-(1 << 16) :].splitlines()
-    records = [record for record in map(parse_json, sample) if isinstance(record, dict)]
-    header = list(dict.fromkeys(key for record in records for key in record))
-    with suppress(*POLARS_ERRORS):
-        header = pl.scan_ndjson(block, infer_schema_length=None).collect_schema().names()
-    check_header(header, fields)
-    for line, lines in in_slices(block, len(header), first_line):
-        yield header, _read_slice(line, lines, header)
-
-
-def _read_slice(first_line: int, block: bytes, header: list[str]) -> pl.DataFrame:
-    schema = dict.fromkeys(header, pl.String)
-    with suppress(*POLARS_ERRORS):
-        if (frame := pl.read_ndjson(block, schema=schema)).height == count_lines(block):
-            return by_position(frame, first_line)
-    lines = [parse_json(line.strip() or b"{}") for line in block.removesuffix(b"\n").split(b"\n")]
-    rows = [
-        [_text(line.get(key)) if isinstance(line, dict) else None for key in header]
-        for line in lines
-    ]
-    cells = by_position(pl.DataFrame(rows, schema, orient="row"), first_line)
-    return cells.with_columns(ragged=pl.Series([not isinstance(line, dict) for line in lines]))
+    return Table(header, cells(rows[:_SAMPLE_LINES], range(len(header))), read)
 
 
 def _text(value: Any) -> str | None:
-    return None if value is None else str(value).encode(errors="replace").decode()
+    if value is None or (type(value) is str and value.isascii()):
+        return value
+    return str(value).encode(errors="replace").decode()

@@ -9,14 +9,17 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from footpath.shared.errors import InputError
-from footpath.shared.reading.header import Fields, plain_name
+from footpath.shared.reading.header import Fields, Positions
+from footpath.shared.reading.layouts import plain_name
 
 
-def blank_later_headers(cells: pl.DataFrame, header: Sequence[str], fields: Fields) -> pl.DataFrame:
+def blank_later_headers(
+    cells: pl.DataFrame, header: Sequence[str], fields: Fields, columns: Positions
+) -> pl.DataFrame:
     """Return the cells, in columns named by position, with each repeated header as an empty row."""
-    columns = fields.match(header)
-    required = [str(position) for name in fields.required for position in columns[name]]
-    if any(cells.schema.get(position) != pl.String for position in required):
+    keys = (*fields.stand_ins, *fields.required)
+    required = [str(position) for name in keys for position in columns.get(name, [])]
+    if not required or any(cells.schema.get(position) != pl.String for position in required):
         return cells
     positions = [name for name in cells.columns if name.isdigit()]
     first_header = [] if fields.by_position else [plain_name(name) for name in header]
@@ -33,7 +36,9 @@ def blank_later_headers(cells: pl.DataFrame, header: Sequence[str], fields: Fiel
     repeats = []
     for row in suspects.group_by(positions).agg("line").iter_rows(named=True):
         written = {int(position): row[position] or "" for position in positions}
-        if not _is_header(written, fields):
+        if not _is_header(
+            written, fields, [name for name in keys if name in columns], first_header
+        ):
             continue
         if not _agrees(written, fields, columns, first_header):
             shown = ", ".join(name if name in known else "?" for name in written.values())
@@ -48,12 +53,15 @@ def blank_later_headers(cells: pl.DataFrame, header: Sequence[str], fields: Fiel
     )
 
 
-def _is_header(written: Mapping[int, str], fields: Fields) -> bool:
+def _is_header(
+    written: Mapping[int, str], fields: Fields, keys: list[str], first_header: Sequence[str]
+) -> bool:
     """Tell a header from a row of data that happens to hold words such as "gate" and "store"."""
-    if "time" in fields.required:
+    repeats_first = bool(first_header) and all(first_header[n] == written[n] for n in written)
+    if "time" in keys or repeats_first:
         return True
     names = set(written.values())
-    return all(not names.isdisjoint(fields.spellings[field]) for field in fields.required)
+    return len(written) > 1 and all(not names.isdisjoint(fields.spellings[key]) for key in keys)
 
 
 def _agrees(

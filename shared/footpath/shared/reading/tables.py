@@ -1,52 +1,67 @@
-"""Choosing the reader for a table by its kind. Every reader gives the same blocks of cells."""
+"""Choosing the reader for a file by its kind. Every reader gives the same tables."""
 
 from collections.abc import Iterator
-from typing import IO
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import IO, Literal
 
 import polars as pl
 
-from footpath.shared.reading import json_tables, text_files, typed_tables
-from footpath.shared.reading.containers import Kind
+from footpath.shared.errors import InputError
+from footpath.shared.reading import typed_tables
+from footpath.shared.reading.blocks import Table
+from footpath.shared.reading.containers import Kind, kind_of
+from footpath.shared.reading.decoding import as_utf8, encoding_of
+from footpath.shared.reading.detail_logs import is_detail_log, read_detail_log
 from footpath.shared.reading.header import Fields
-from footpath.shared.reading.typed_tables import Block
+from footpath.shared.reading.json_lines import is_json, read_json_lines
+from footpath.shared.reading.json_tables import read_json_tables
+from footpath.shared.reading.text_files import TextTable
 
 
-def read_blocks(
-    source: IO[bytes] | pl.LazyFrame,
-    kind: Kind,
-    fields: Fields,
-    *,
-    block_bytes: int,
-    max_rows: int,
-    only_fields: bool,
-) -> Iterator[Block]:
-    """Yield (header, cells), with columns named by position, each row's `line`, and `ragged`.
+@dataclass
+class OpenFile:
+    """A file of a known kind. If it is text, `content` is in UTF-8, whatever `encoding` it had."""
 
-    A Parquet `source` may be a scan. With `only_fields`, columns that hold no field may be missing.
-    """
-    if isinstance(source, pl.LazyFrame) or kind == "parquet":
-        table = source if isinstance(source, pl.LazyFrame) else pl.scan_parquet(source)
-        yield from typed_tables.read_parquet(table, fields, max_rows, only_fields=only_fields)
+    content: IO[bytes]
+    kind: Kind | Literal["json", "detail log"]
+    encoding: str | None = None
+    # For Parquet that is not on this machine's disk, which polars would otherwise read at once.
+    scan: pl.LazyFrame | None = None
+    # What was left unread. `tables` adds to it.
+    notes: list[str] = field(default_factory=list)
+
+    def tables(self, fields: Fields, block_bytes: int, max_rows: int) -> Iterator[Table]:
+        self.content.seek(0)
+        if self.kind == "parquet":
+            scan = pl.scan_parquet(self.content) if self.scan is None else self.scan
+            yield typed_tables.read_parquet(scan, max_rows)
+        elif self.kind == "workbook":
+            tables, others = typed_tables.read_workbook(self.content, fields)
+            self.notes += [
+                f"The sheet {name!r} holds no such table, and was not read." for name in others
+            ]
+            yield from tables
+        elif self.kind == "json":
+            yield from read_json_tables(read_json_lines(self.content, block_bytes // 4), fields)
+        elif self.kind == "detail log":
+            yield from read_detail_log(self.content, block_bytes)
+        elif self.kind == "text":
+            yield TextTable(self.content, fields, block_bytes)
+        else:
+            raise InputError("This is a packet capture, and not a table.")
+
+
+@contextmanager
+def open_file(file: IO[bytes], encoding: str | None, ascii_bytes: int = 0) -> Iterator[OpenFile]:
+    """Open a file that is not packed. Its first `ascii_bytes` are known to be ASCII."""
+    if (kind := kind_of(file)) != "text":
+        yield OpenFile(file, kind)
         return
-    source.seek(0)
-    if kind == "workbook":
-        yield from typed_tables.read_workbook(source, fields)
-    elif kind == "json":
-        for first_line, lines in json_tables.json_lines(source, block_bytes):
-            yield from json_tables.read_records(first_line, lines, fields)
-    else:
-        yield from _text_blocks(source, fields, block_bytes, only_fields)
-
-
-def _text_blocks(
-    file: IO[bytes], fields: Fields, block_bytes: int, only_fields: bool
-) -> Iterator[Block]:
-    with text_files.with_plain_lines(file) as plain:
-        next_line = None
-        for piece in text_files.cut(plain, fields, block_bytes):
-            first_line = next_line or piece.dialect.lines_before_data + 1
-            columns = fields.positions(piece.header) if only_fields else range(len(piece.header))
-            for cells in text_files.read_piece(plain, piece, list(columns)):
-                cells = cells.with_columns(pl.col("line") + first_line)
-                next_line = cells["line"][-1] + 1
-                yield piece.header, cells
+    encoding = encoding or encoding_of(file, ascii_bytes)
+    with as_utf8(file, encoding) as content:
+        head = content.read(1 << 16)
+        if is_json(head):
+            yield OpenFile(content, "json", encoding)
+        else:
+            yield OpenFile(content, "detail log" if is_detail_log(head) else "text", encoding)

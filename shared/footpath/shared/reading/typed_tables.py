@@ -1,61 +1,56 @@
-"""Parquet and Excel tables.
-
-Each reader gives blocks of (header, cells). Cells are in columns named by position, with each
-row's `line` and whether it is `ragged`: damaged, and not to be trusted.
-"""
+"""Parquet and Excel tables."""
 
 import re
 import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO
 
 import fastexcel
 import polars as pl
 
 from footpath.shared.errors import InputError, TooLargeError
-from footpath.shared.reading.containers import check_expansion
-from footpath.shared.reading.header import (
-    MAX_TITLE_ROWS,
-    Fields,
-    MissingColumnError,
-    check_header,
-    find_header,
+from footpath.shared.reading.blocks import (
+    POLARS_ERRORS,
+    SAMPLE_ROWS,
+    Table,
+    by_position,
+    only,
+    with_lines,
 )
+from footpath.shared.reading.containers import DAMAGE_ERRORS, check_expansion
+from footpath.shared.reading.header import MAX_TITLE_ROWS, Fields, check_width, find_header
 
-Block = tuple[list[str], pl.DataFrame]
 MAX_WORKBOOK_BYTES = 512 << 20
 MAX_WORKBOOK_CELLS = 30_000_000
 _PARQUET_ROWS, _PARQUET_CELLS = 1_000_000, 4_000_000
 _SMALL_TABLE_CELLS = 5_000_000
-POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
-def by_position(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
-    return with_lines(
-        pl.DataFrame([column.alias(str(n)) for n, column in enumerate(frame)]), first_line
-    )
-
-
-def with_lines(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
-    return frame.with_columns(line=pl.int_range(pl.len()) + first_line, ragged=False)
-
-
-def read_parquet(
-    table: pl.LazyFrame, fields: Fields, max_rows: int, *, only_fields: bool = False
-) -> Iterator[Block]:
-    """Yield a Parquet table in blocks. With `only_fields`, other columns are not read."""
-    try:
+def read_parquet(table: pl.LazyFrame, max_rows: int) -> Table:
+    with _refusing_damaged_parquet():
         schema, rows = table.collect_schema(), table.select(pl.len()).collect().item()
-        header = schema.names()
-        check_header(header, fields)
-        if rows > max_rows:
-            raise TooLargeError(f"The file has {rows:,} rows; the limit is {max_rows:,}.")
-        positions = fields.positions(header) if only_fields else range(len(header))
-        table = table.select(_plain(n, schema[header[n]]).alias(str(n)) for n in positions)
+    header = schema.names()
+    check_width(header)
+    if rows > max_rows:
+        raise TooLargeError(f"The file has {rows:,} rows; the limit is {max_rows:,}.")
+
+    def read_slice(positions: Sequence[int], first: int, count: int) -> pl.DataFrame:
+        columns = (_plain(n, schema[header[n]]).alias(str(n)) for n in positions)
+        with _refusing_damaged_parquet():
+            return with_lines(table.select(columns).slice(first, count).collect(), first + 1)
+
+    def read(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         step = min(_PARQUET_ROWS, _PARQUET_CELLS // len(positions))
-        for first in range(0, rows, step):
-            yield header, with_lines(table.slice(first, step).collect(), first + 1)
+        return (read_slice(positions, first, step) for first in range(0, rows, step))
+
+    return Table(header, read_slice(range(len(header)), 0, SAMPLE_ROWS), read)
+
+
+@contextmanager
+def _refusing_damaged_parquet() -> Iterator[None]:
+    try:
+        yield
     except POLARS_ERRORS:
         raise InputError("The Parquet file is damaged or cut off.") from None
 
@@ -72,39 +67,48 @@ def _plain(position: int, dtype: pl.DataType) -> pl.Expr:
     return cells.cast(pl.String)
 
 
-def read_workbook(file: IO[bytes], fields: Fields) -> Iterator[Block]:
-    """Yield every sheet that has the header."""
-    refusals: list[InputError] = []
+def read_workbook(file: IO[bytes], fields: Fields) -> tuple[list[Table], list[str]]:
+    """Return the sheets that may hold such a table, and the names of the others, such as notes."""
     try:
         _check_workbook(file)
         workbook = fastexcel.read_excel(file.read())
-        sheets = [
-            workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        sheets = {
+            name: workbook.load_sheet(
+                name, header_row=None, skip_rows=0, dtypes="string"
+            ).to_polars()
             for name in workbook.sheet_names
-        ]
-    except (
-        fastexcel.FastExcelError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        *POLARS_ERRORS,
-    ):
-        raise InputError("The file is a zip archive, but not a sound .xlsx workbook.") from None
-    sheets = [sheet for sheet in sheets if sheet.height]
-    for sheet in sheets:
-        rows = sheet.head(MAX_TITLE_ROWS).fill_null("").rows()
-        try:
-            _, row, header = find_header([rows], fields)
-        except MissingColumnError as refusal:
-            refusals.append(refusal)
-            continue
-        first = row + (not fields.by_position)
-        # Excel keeps a time of day, or a duration, as a moment of its day zero.
-        cells = sheet[first:].select(pl.all().str.replace(r"^1899-12-3[01] ", ""))
-        yield header, by_position(cells, first + 1)
-    if len(refusals) == len(sheets):
-        raise refusals[0] if refusals else InputError("The file is empty.")
+        }
+    except (fastexcel.FastExcelError, *DAMAGE_ERRORS, *POLARS_ERRORS):
+        raise InputError("The file is not a sound .xlsx workbook.") from None
+    sheets = {name: sheet for name, sheet in sheets.items() if sheet.height}
+    if not sheets:
+        raise InputError("The file is empty.")
+    tables = [_sheet_as_table(name, sheet, fields) for name, sheet in sheets.items()]
+    wanted = [
+        table
+        for table in tables
+        if not fields.missing(table.header) or _holds_data(sheets[table.sheet], fields)
+    ]
+    wanted = wanted or tables[:1]
+    return wanted, [table.sheet for table in tables if all(table is not one for one in wanted)]
+
+
+def _sheet_as_table(name: str, sheet: pl.DataFrame, fields: Fields) -> Table:
+    rows = sheet.head(MAX_TITLE_ROWS).fill_null("").rows()
+    _, row, header = find_header([enumerate(rows)], fields)
+    first = row + (not fields.by_position)
+    # Excel keeps a time of day, or a duration, as a moment of its day zero.
+    day_zero = r"^(?:1899-12-3[01]|1904-01-01) "
+    cells = by_position(sheet[first:].select(pl.all().str.replace(day_zero, "")), first + 1)
+    header = [""] * len(header) if fields.by_position else header
+    return Table(header, cells.head(SAMPLE_ROWS), lambda used: iter([only(cells, used)]), name)
+
+
+def _holds_data(sheet: pl.DataFrame, fields: Fields) -> bool:
+    """Return True if most rows have several cells, and a telling one in the same column."""
+    rows = sheet.head(SAMPLE_ROWS).filter(pl.sum_horizontal(pl.all().is_not_null()) > 1)
+    telling = rows.select(pl.all().str.contains(fields.telling_cell).sum())
+    return 2 * max(telling.row(0)) >= max(rows.height, 1)
 
 
 def check_density(cells: int, allowed: int) -> None:

@@ -1,9 +1,9 @@
 """What the HTTP API takes and gives."""
 
 import datetime as dt
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from footpath.shared.schemas.settings import Name, Strict, VenueSettings
 
@@ -75,7 +75,12 @@ class Venue(VenueRef):
     )
 
 
-class PlacesReceipt(BaseModel):
+class _TableReceipt(BaseModel):
+    columns: dict[str, str] = Field({}, description="The column taken for each field.")
+    encoding: str | None = Field(None, description="Null unless it is text.", examples=["utf-8"])
+
+
+class PlacesReceipt(_TableReceipt):
     places: int = Field(examples=[110])
     sensors: int = Field(examples=[140])
     categories: int = Field(examples=[11])
@@ -88,12 +93,12 @@ class IgnoredDevicesReceipt(BaseModel):
     devices: int = Field(examples=[12])
 
 
-class PeopleReceipt(BaseModel):
+class PeopleReceipt(_TableReceipt):
     customers: int = Field(examples=[3000])
     attributes: list[str] = Field(examples=[["gender", "age"]])
     removed: int = Field(0, description="Customers of the last file that this one lacks.")
     erased_rows_skipped: int = 0
-    notes: list[str] = Field([], description="Columns that were dropped unstored, and why.")
+    notes: list[str] = Field([], description="Dropped columns, and merged spellings.")
 
 
 class BadRow(BaseModel):
@@ -102,14 +107,33 @@ class BadRow(BaseModel):
     cause: str
 
 
-class Upload(BaseModel):
+class Understood(BaseModel):
+    """How a file of sightings was read."""
+
+    layout: str | None = Field(
+        None, description="The system whose export it is.", examples=["UniFi sessions"]
+    )
+    columns: dict[str, str] = Field(
+        {}, description="The column taken for each field.", examples=[{"device": "Client MAC"}]
+    )
+    encoding: str | None = Field(None, description="Null unless it is text.", examples=["utf-8"])
+    first_date: dt.date | None = None
+    last_date: dt.date | None = None
+    notes: list[str] = []
+
+
+class SightingsReceipt(Understood):
+    rows_read: int = 0
+    rows_unreadable: int = 0
+    left_out: dict[str, int] = Field({}, description="Rows that were not kept, by the reason.")
+    examples: list[BadRow] = Field([], description="The first unreadable rows.")
+
+
+class Upload(SightingsReceipt):
     id: str
     filename: str = Field(examples=["march.csv"])
     status: Literal["ingesting", "ingested", "refused", "withdrawn"]
     error: str | None = None
-    rows_read: int = 0
-    rows_unreadable: int = 0
-    examples: list[BadRow] = Field([], description="The first unreadable rows.")
     missing_services: MissingServices = []
     created_at: dt.datetime
 
@@ -213,7 +237,18 @@ class Batch(BaseModel):
 
 
 class OptOut(Strict):
-    device: Name = Field(examples=["00:00:5e:00:53:01"])
+    """One of `device` and `login`."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"device": "00:00:5e:00:53:01"}]})
+
+    device: Name | None = None
+    login: Name | None = None
+
+    @model_validator(mode="after")
+    def _check_one_is_given(self) -> Self:
+        if (self.device is None) == (self.login is None):
+            raise ValueError("give a device or a login, and not both")
+        return self
 
 
 class CustomerRecord(BaseModel):
@@ -226,6 +261,7 @@ class CustomerExport(BaseModel):
     customer_id: str
     pseudonym: str
     devices: list[str] = Field(description="Pseudonyms. The addresses were never stored.")
+    logins: list[str] = Field([], description="Pseudonyms too.")
     stated: dict[str, str | None]
     answer: Customer | None = Field(description="Null if there is none, or it is withheld.")
     stays: list[dict[str, Any]]

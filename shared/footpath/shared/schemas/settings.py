@@ -1,15 +1,17 @@
 """A venue's settings: the keys of venue.toml."""
 
+import codecs
 import difflib
 import re
 import tomllib
 import zoneinfo
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from footpath.shared.errors import InputError
+from footpath.shared.errors import InputError, validated
 
 MINUTES_A_DAY = 24 * 60
 _VISIT_GAP_MINUTES_AT_GATES = 600
@@ -27,10 +29,11 @@ class Strict(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                nearest = difflib.get_close_matches(str(key).lower(), cls.model_fields, 1, 0.5)
-                known = ", ".join(cls.model_fields)
+            if key not in keys:
+                nearest = difflib.get_close_matches(str(key).lower(), keys, 1, 0.5)
+                known = ", ".join(keys)
                 hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {known}"
                 raise ValueError(f"unknown key {key!r}; {hint}")
         return given
@@ -66,10 +69,31 @@ def _check_zone(name: str) -> str:
     raise ValueError(f"{name!r} is not a known time zone; {hint}")
 
 
+def _check_encoding(name: str) -> str:
+    try:
+        b"text".decode(name, "replace")
+    except (LookupError, UnicodeError):
+        raise ValueError(f"{name!r} is not a known encoding; use one like 'cp1252'") from None
+    return codecs.lookup(name).name.removesuffix("-sig")
+
+
+def _check_edges(edges: list[float]) -> list[float]:
+    if edges != sorted(set(edges)):
+        raise ValueError("give the number at which each band starts, in rising order")
+    return edges
+
+
 Hours = Annotated[str, AfterValidator(_check_hours)]
 Name = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
 Position = Annotated[int, Field(ge=1, le=1000)]
-Column = Position | Name | Annotated[list[Position | Name], Field(min_length=1, max_length=8)]
+_Joined = Annotated[list[Position | Name], Field(min_length=1, max_length=8)]
+# False says that the file has no such column, whatever its header suggests.
+Column = Position | Name | _Joined | Literal[False]
+Zone = Annotated[Name, AfterValidator(_check_zone)]
+Spelling = Annotated[str, Field(max_length=256, pattern=r"^[^\x00]*$")]
+# A value and its other spellings, or a spelling and its value.
+Spellings = Annotated[dict[Spelling, list[Spelling] | Spelling], Field(max_length=1000)]
+Edges = Annotated[list[float], Field(min_length=1, max_length=30), AfterValidator(_check_edges)]
 SensorKind = Literal["wifi", "ble", "gate"]
 RssiScale = Literal["dbm", "strength", "distance"]
 PatternMethod = Literal["poisson", "pure", "sparse", "prior"]
@@ -95,7 +119,39 @@ class Columns(Strict):
     end: Column | None = None
     dwell: Column | None = None
     granted: Column | None = None
+    login: Column | None = None
     date_order: DateOrder | None = Field(None, description="How to read dates like 01/02/2026.")
+    timezone: Zone | None = Field(
+        None, description="The zone of times with no offset, if it is not the venue's."
+    )
+
+    @model_validator(mode="after")
+    def _check_required(self) -> Self:
+        if self.device is False or self.time is False:
+            raise ValueError("sightings need a device and a time, so neither can be false")
+        return self
+
+
+class PeopleColumns(Strict):
+    """Where a people file keeps each field, as in `Columns`."""
+
+    device: Column | None = None
+    login: Column | None = None
+    customer_id: Column | None = None
+
+
+class PlacesColumns(Strict):
+    """Where a places file keeps each field, as in `Columns`."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    sensor: Column | None = None
+    place: Column | None = None
+    category: Column | None = None
+    sensitive: Position | Name | None = None
+    outside: Column | None = None
+    from_: Column | None = Field(None, alias="from")
+    until: Column | None = None
 
 
 class NamedPattern(Strict):
@@ -161,7 +217,7 @@ class ModelOptions(Strict):
 
 
 class VenueSettings(Strict):
-    timezone: Annotated[Name, AfterValidator(_check_zone)] | None = Field(
+    timezone: Zone | None = Field(
         None, description="An IANA name. UTC if unset.", examples=["Europe/Paris"]
     )
     opening_hours: Hours | None = Field(None, examples=["10:00-22:00"])
@@ -181,7 +237,18 @@ class VenueSettings(Strict):
     retention_days: int | None = Field(None, ge=1, le=36_500)
     retrain_every_hours: float | None = Field(None, ge=0.001, le=100_000)
     seed: int = Field(0, ge=0, lt=2**31)
+    encoding: Annotated[Name, AfterValidator(_check_encoding)] | None = Field(
+        None, description="That of text files. Detected if unset.", examples=["cp1252"]
+    )
     columns: Columns = Columns()
+    people_columns: PeopleColumns = PeopleColumns()
+    places_columns: PlacesColumns = PlacesColumns()
+    values: dict[Name, Spellings] = Field(
+        {}, max_length=100, description="For each attribute, the spellings to merge."
+    )
+    bands: dict[Name, Edges] = Field(
+        {}, max_length=100, description="For each attribute, the numbers at which bands start."
+    )
     patterns: PatternOptions = PatternOptions()
     paths: PathOptions = PathOptions()
     model: ModelOptions = ModelOptions()
@@ -219,3 +286,9 @@ def read_toml(content: bytes) -> dict[str, Any]:
         return tomllib.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"The settings are not TOML in UTF-8: {error}") from None
+
+
+def read_settings(file: Path | None, timezone: str | None) -> VenueSettings:
+    """Return a command's settings: those of a venue.toml, if it has one, and its time zone."""
+    given = read_toml(file.read_bytes()) if file else {}
+    return validated(VenueSettings, given | ({"timezone": timezone} if timezone else {}))

@@ -49,6 +49,8 @@ class StayTable(Versioned):
     sightings_by_day: dict[int, int] = {}
     # Days in the future, or years from all the others.
     stray_days: list[int] = []
+    # An object of LOGIN_LINKS, if any sighting has a login.
+    logins_key: str | None = None
 
     def keys(self, section: Section, periods: Container[int] | None = None) -> list[str]:
         """Return the keys of a section's partitions, the oldest first."""
@@ -70,6 +72,7 @@ class CatchUpSpec(Versioned):
     survey_tasks: int = 0
     sightings_by_day: dict[int, int] = {}
     stray_days: list[int] = []
+    logins_key: str | None = None
     compare_tasks: int = 0
     find_tasks: int = 0
 
@@ -85,6 +88,11 @@ class DaysRequest(Versioned):
 class SurveyOutput(Versioned):
     sightings_by_day: dict[int, int]
     device_days: int
+    has_logins: bool = False
+
+
+class LoginsOutput(Versioned):
+    logins_key: str | None
 
 
 class StaleRuns(BaseModel):

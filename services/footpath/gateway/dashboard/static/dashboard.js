@@ -53,7 +53,7 @@ async function sendSightings(input) {
       await call("DELETE", `${venue}/uploads/${id}`);
       throw new Error(upload.error);
     }
-    rows += upload.rows_read - upload.rows_unreadable;
+    rows += Object.values(upload.left_out).reduce((kept, lost) => kept - lost, upload.rows_read);
   }
   return `Added ${count(rows)} sightings`;
 }

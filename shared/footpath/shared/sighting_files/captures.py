@@ -1,4 +1,4 @@
-"""Probe requests in pcap and pcapng captures, with or without radiotap headers."""
+"""Probe requests in pcap and pcapng captures, with radiotap or PPI headers or with none."""
 
 import struct
 from collections.abc import Iterator
@@ -12,7 +12,8 @@ from footpath.shared.errors import InputError
 
 # (link type, microseconds, frame). A damaged packet has no time.
 Packet = tuple[int, int | None, bytes]
-_RADIOTAP, _BARE = 127, 105
+_RADIOTAP, _PPI, _BARE = 127, 192, 105
+_ETHERNET, _PPI_COMMON_FIELD = 1, 2
 _DAMAGED: Packet = (_BARE, None, b"")
 _MAX_PACKET_BYTES = 1 << 24
 _PACKETS_A_BLOCK = 500_000
@@ -88,31 +89,51 @@ def _radiotap_offsets(present: int, at: int) -> tuple[int, int]:
     return found[1], found[5]
 
 
+def _radiotap_header(frame: bytes) -> tuple[int, int | None, bool]:
+    """Return where the Wi-Fi frame starts, its signal, and whether its checksum failed."""
+    start, at = frame[2] | frame[3] << 8, 8
+    while frame[at - 1] & 0x80:
+        at += 4
+    flags, signal = _radiotap_offsets(frame[4], at)
+    rssi = (frame[signal] ^ 0x80) - 0x80 if 0 < signal < start else None
+    return start, rssi, bool(flags and frame[flags] & 0x40)
+
+
+def _ppi_header(frame: bytes) -> tuple[int, int | None, bool]:
+    """Return the same as `_radiotap_header`, for Per-Packet Information."""
+    is_aligned, start, at = frame[1] & 1, frame[2] | frame[3] << 8, 8
+    while at + 4 <= start:
+        kind, length = struct.unpack_from("<HH", frame, at)
+        if kind == _PPI_COMMON_FIELD:
+            flags, rssi = struct.unpack_from("<8xH8xb", frame, at + 4)
+            return start, rssi, bool(flags & 0x04)
+        at += 4 + length + (-length % 4 if is_aligned else 0)
+    return start, None, False
+
+
 def _probes(packets: Iterator[Packet]) -> Iterator[tuple[int, str | None, int | None, int | None]]:
     links = set()
     for number, (link, time_us, frame) in enumerate(packets, 1):
-        links.add(link)
-        start, rssi = 0, None
+        start, rssi, is_corrupt = 0, None, False
         try:
-            if link == _RADIOTAP:
-                start, at = frame[2] | frame[3] << 8, 8
-                while frame[at - 1] & 0x80:
-                    at += 4
-                flags, signal = _radiotap_offsets(frame[4], at)
-                # If the checksum failed, the address may be noise.
-                if flags and frame[flags] & 0x40:
-                    continue
-                rssi = (frame[signal] ^ 0x80) - 0x80 if 0 < signal < start else None
-            if link in (_RADIOTAP, _BARE) and frame[start] == 0x40:
+            if link == _PPI:
+                start, rssi, is_corrupt = _ppi_header(frame)
+                link = _BARE if frame[4] == _BARE else frame[4] | frame[5] << 8
+            elif link == _RADIOTAP:
+                start, rssi, is_corrupt = _radiotap_header(frame)
+                link = _BARE
+            # If the checksum failed, the address may be noise.
+            if link == _BARE and frame[start] == 0x40 and not is_corrupt:
                 is_whole = len(frame) >= start + 16
                 device = frame[start + 10 : start + 16].hex(":") if is_whole else None
                 yield number, device, time_us, rssi
-        except IndexError:
+        except (IndexError, struct.error):
+            link = _BARE
             yield number, None, None, None
-    if links and not links & {_RADIOTAP, _BARE}:
-        raise InputError(
-            f"The capture has link type {min(links)}, not Wi-Fi frames. Capture in monitor mode."
-        )
+        links.add(link)
+    if links and _BARE not in links:
+        advice = "in monitor mode" if min(links) == _ETHERNET else "with radiotap or PPI headers"
+        raise InputError(f"The capture has link type {min(links)}. Capture Wi-Fi frames {advice}.")
 
 
 def read_capture(packets: Iterator[Packet]) -> Iterator[pl.DataFrame]:
