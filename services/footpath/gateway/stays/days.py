@@ -9,7 +9,8 @@ from footpath.shared.domain.clock import DAY_US, HOUR_US, days_of
 from footpath.shared.schemas.sightings import Span
 
 _STRAY_GAP_DAYS = 2 * 365
-_STRAY_SHARE = 0.1
+# A far group is stray if it is under this share of the largest, or a handful and under half of it.
+_STRAY_SHARE, _HANDFUL = 0.1, 50
 
 
 def sightings_by_day(spans: Sequence[Span], zone: str) -> dict[int, float]:
@@ -38,7 +39,6 @@ def find_stray_days(sightings: Mapping[int, int], today: int) -> list[int]:
     past = np.array(sorted(sightings.keys() - future), np.int64)
     groups = np.split(past, np.flatnonzero(np.diff(past) > _STRAY_GAP_DAYS) + 1)
     sizes = [sum(sightings[day] for day in group.tolist()) for group in groups]
-    small = (
-        group for group, size in zip(groups, sizes, strict=True) if size < _STRAY_SHARE * max(sizes)
-    )
+    least = max(_STRAY_SHARE * max(sizes), min(_HANDFUL, max(sizes) / 2))
+    small = (group for group, size in zip(groups, sizes, strict=True) if size < least)
     return [day for group in small for day in group.tolist()] + future
