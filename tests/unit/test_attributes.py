@@ -96,7 +96,7 @@ def labels(values):
 
 def test_years_are_cut_into_bands():
     found = labels([str(age) for age in range(20, 60)] * 3)
-    assert found.values == ["20-29", "30-39", "40-49", "50+"]
+    assert found.values == ["0-29", "30-39", "40-49", "50+"]
     assert np.bincount(found.y).tolist() == [30] * 4
 
 

@@ -7,7 +7,8 @@ import polars as pl
 from scipy import sparse
 
 from footpath.attribute_classifier.features import Visitors
-from footpath.shared.domain.labels import SMALLEST_GROUP, in_bands
+from footpath.shared.domain.bands import in_bands
+from footpath.shared.domain.labels import SMALLEST_GROUP
 from footpath.shared.domain.stays import STATED, split_by_hour
 from footpath.shared.schemas.report import AttributeModel
 

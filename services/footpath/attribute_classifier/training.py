@@ -57,7 +57,7 @@ def train_attributes(
 
     `path_scores` has the path service's held-out scores, by method and by attribute id.
     """
-    method, labels = spec.settings.model.method, _labels(sample)
+    method, labels = spec.settings.model.method, _labels(sample, spec)
     reports = {name: _unscored(own, method) for name, own in labels.items()}
     wanted = [name for name in labels if not labels[name].reason]
     if not wanted:
@@ -82,7 +82,7 @@ def compare_methods(
 ) -> dict[str, dict[str, MethodScores]]:
     """Return every method's scores, by attribute."""
     evidence, comparison = None, {}
-    for name, labels in _labels(sample).items():
+    for name, labels in _labels(sample, spec).items():
         found = {}
         for method in () if labels.reason else get_args(ModelMethod):
             evidence = evidence or Evidence.learn(sample, spec)
@@ -93,8 +93,11 @@ def compare_methods(
     return comparison
 
 
-def _labels(sample: Sample) -> dict[str, Labels]:
-    return {name: labels_of(sample.visitors, name) for name in attribute_names(sample.visitors)}
+def _labels(sample: Sample, spec: AnalysisSpec) -> dict[str, Labels]:
+    return {
+        name: labels_of(sample.visitors, name, *spec.edges_of(name))
+        for name in attribute_names(sample.visitors)
+    }
 
 
 def _unscored(labels: Labels, method: ModelMethod) -> AttributeReport:

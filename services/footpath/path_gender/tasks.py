@@ -62,7 +62,7 @@ def _train_chosen_methods(work: Work) -> dict[str, PathEstimator]:
         sample = read_training_sample(work)
         visits = visit_paths(sample, spec)
         for name in attribute_names(sample.visitors):
-            labels = labels_of(sample.visitors, name)
+            labels = labels_of(sample.visitors, name, *spec.edges_of(name))
             for method in methods if not labels.reason else ():
                 models[attribute_id(name)], held_out[method][attribute_id(name)] = train(
                     method, labels, visits, spec

@@ -9,10 +9,13 @@ from footpath.gateway.jobs.stages import JobState, NewTask, Plan, Stage, Step
 from footpath.gateway.people.people_file import attribute_name
 from footpath.gateway.people.records import attributes_in_use, stored_attributes
 from footpath.gateway.predictions.analyses import AnalysisRequest
+from footpath.gateway.predictions.published import Published
 from footpath.gateway.sightings.tables import uploads
 from footpath.gateway.venues.records import hidden_names, settings_of
 from footpath.shared.errors import InputError
+from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.tasks import AnalysisSpec, ReportRequest
+from footpath.shared.storage.database import Row
 
 
 def _gather(state: JobState) -> Step:
@@ -41,8 +44,19 @@ def _gather(state: JobState) -> Step:
         model_job_id=state.job.id,
         previous_job_id=venue.result_job_id,
         compare=request.compare,
+        chosen_edges={attribute_name(name): edges for name, edges in settings.bands.items()},
+        earlier_edges=_published_edges(runtime, venue),
     )
     return Step(on_each_shard(spec, "sessionizer.gather"), spec, pin_table(state, table))
+
+
+def _published_edges(runtime: Runtime, venue: Row) -> dict[str, list[float]]:
+    """Return where each attribute's bands start in the results that are served now."""
+    if not venue.result_job_id:
+        return {}
+    with runtime.database.snapshot() as connection:
+        attributes = Published(connection, runtime, venue).report.attributes
+    return {name: list(one.bands.values()) for name, one in attributes.items() if one.bands}
 
 
 def _check_attributes_are_stored(chosen: list[str], stored: list[str]) -> None:

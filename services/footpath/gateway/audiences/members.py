@@ -12,9 +12,9 @@ from footpath.gateway.predictions.published import Published
 from footpath.gateway.stays.query import StayReader
 from footpath.gateway.venues.hidden_names import HIDDEN
 from footpath.gateway.venues.records import hidden_names
+from footpath.shared.domain.bands import in_bands
 from footpath.shared.domain.clock import DAY_US
 from footpath.shared.domain.draws import draws_for
-from footpath.shared.domain.labels import in_bands
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.audiences import AudienceRule, AudienceSize, Condition
 from footpath.shared.schemas.report import AttributeReport

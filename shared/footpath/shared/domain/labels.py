@@ -1,22 +1,20 @@
 """What can be learned from an attribute's stated values, and the folds that judge it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from footpath.shared.domain.bands import find_bands, in_bands
 from footpath.shared.domain.stays import DECLINED, STATED
-from footpath.shared.reading.cells import parse_numbers
 from footpath.shared.threads import map_threads
 
 FOLDS = 5
 LEAST_LABELS = 10
 MAX_VALUES = 50
 SMALLEST_GROUP = 11
-_BANDS = 4
 # Folds stop being run once this many people have been held out.
 _ENOUGH_HELD_OUT = 5000
 Model = TypeVar("Model")
@@ -38,33 +36,19 @@ class Labels:
     reason: str | None
 
 
-def _bands(stated: pl.Series) -> dict[str, float] | None:
-    numbers = parse_numbers(stated).drop_nulls().sort().to_numpy()
-    if len(numbers) < 0.9 * len(stated) or len(np.unique(numbers)) <= 12:
-        return None
-    count = int(np.clip(len(numbers) // (2 * LEAST_LABELS), 2, _BANDS))
-    lows = np.unique(numbers[np.arange(count) * len(numbers) // count])
-    if len(lows) == 1:
-        lows = np.unique(numbers)[:2]
-    step = (numbers == numbers.round()).all()
-    names = [f"{low:.10g}-{high - step:.10g}" for low, high in pairwise(lows)]
-    return dict(zip([*names, f"{lows[-1]:.10g}+"], lows.tolist(), strict=True))
+def labels_of(
+    visitors: pl.DataFrame,
+    attribute: str,
+    chosen_edges: Sequence[float] = (),
+    earlier_edges: Sequence[float] = (),
+) -> Labels:
+    """Return what can be learned of an attribute from visitors who all have a stay.
 
-
-def in_bands(stated: pl.Series, bands: dict[str, float] | None) -> pl.Series:
-    """Replace each number with the name of its band. Other values stay as they are."""
-    if not bands:
-        return stated
-    numbers = parse_numbers(stated)
-    band = np.searchsorted(list(bands.values())[1:], numbers.fill_null(0).to_numpy(), "right")
-    return pl.Series(list(bands)).gather(band).zip_with(numbers.is_not_null(), stated)
-
-
-def labels_of(visitors: pl.DataFrame, attribute: str) -> Labels:
-    """Return what can be learned of an attribute from visitors who all have a stay."""
+    The edges are those of `find_bands`.
+    """
     known = visitors.select("fold_hash", value=STATED + attribute).with_row_index("row")
     known = known.filter(pl.col("value") != DECLINED)
-    bands = _bands(known["value"])
+    bands = find_bands(known["value"], LEAST_LABELS, chosen_edges, earlier_edges)
     known = known.with_columns(value=in_bands(known["value"], bands))
     counts = known["value"].value_counts().sort("count", "value", descending=[True, False])
     common = counts.filter(pl.col("count") >= LEAST_LABELS)["value"].head(MAX_VALUES).to_list()

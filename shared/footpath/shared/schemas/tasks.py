@@ -43,6 +43,12 @@ class AnalysisSpec(ModelSpec):
     previous_job_id: str | None = None
     # True to score every method and publish nothing.
     compare: bool = False
+    # By attribute, where its bands start: as the settings say, and as they did in the last job.
+    chosen_edges: dict[str, list[float]] = {}
+    earlier_edges: dict[str, list[float]] = {}
+
+    def edges_of(self, attribute: str) -> tuple[list[float], list[float]]:
+        return self.chosen_edges.get(attribute, []), self.earlier_edges.get(attribute, [])
 
 
 class ChangedVisitors(Versioned):
