@@ -17,15 +17,19 @@ from footpath.gateway.access.sessions import open_session
 from footpath.gateway.migrations.upgrade import open_database
 from footpath.shared.schemas.api import KeyRequest
 from footpath.simulator import simulate
+from footpath.simulator.guest_wifi import accounting_table, mailing_list
 
 _VENUE, _LABEL = "demo-mall", "demo sign-in"
 
 
 def write_mall(folder: Path, visitors: int = 3000, seed: int = 0) -> None:
-    """It covers the last four whole weeks."""
+    """Write a mall's last four whole weeks, both as probes and as guest Wi-Fi sessions."""
     today = dt.date.today()
     monday = today - dt.timedelta(days=28 + today.weekday())
-    simulate(visitors, seed=seed, enrolled=0.9, first_day=monday).write(folder)
+    mall = simulate(visitors, seed=seed, enrolled=0.9, first_day=monday)
+    mall.write(folder)
+    accounting_table(mall).write_csv(folder / "radacct.csv")
+    mailing_list(mall).write_csv(folder / "mailing-list.csv")
 
 
 def open_demo(url: str) -> None:
