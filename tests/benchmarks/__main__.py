@@ -11,6 +11,7 @@ NAMES = [
     "patterns",
     "paths",
     "accuracy",
+    "ingest",
     "stays",
     "catching_up",
     "serving",

@@ -1,4 +1,4 @@
-"""Finding stays, ingest and captures, each beside its peer, on 10 million simulated sightings."""
+"""Finding stays and reading captures, each beside its peer, on 10 million simulated sightings."""
 
 import struct
 import subprocess
@@ -11,7 +11,6 @@ from footpath.sessionizer import sessionize
 from footpath.simulator import simulate
 from tests.benchmarks.measure import target, timed
 from tests.benchmarks.recipes import duckdb_loaded, duckdb_stays, polars_stays
-from tests.support.deployment import Deployment
 from tests.support.reading import ingest
 from tests.support.servers import program
 from tests.support.stays import stay_f1
@@ -59,18 +58,6 @@ def main():
             f"{sightings.height:,} sightings: sessionize {ours:.2f} s, polars {polars:.2f} s, DuckDB {duck:.2f} s"
         )
         target("speed against the faster recipe", min(polars, duck) / ours, ">=", 2)
-
-        with Deployment() as deployment:
-            venue, reading = deployment.serve().client().venue("mall"), []
-            venue.configure()
-            for _ in range(3):
-                upload = venue.upload(log)
-                reading.append(timed(lambda upload=upload: venue.wait_until_read(upload), 1)[0])
-        copy, _ = timed(lambda: pl.scan_csv(log).sink_parquet(Path(folder, "copy")))
-        print(
-            f"Ingest, from the 202 to readable parts: {min(reading):.2f} s; polars' bare copy: {copy:.2f} s"
-        )
-        target("ingest time against the bare copy", min(reading) / copy, "<=", 3)
 
         (pcap := Path(folder, "log.pcap")).write_bytes(capture(sightings.head(200_000)))
         fields = "-e frame.time_epoch -e wlan.sa -e radiotap.dbm_antsignal"
