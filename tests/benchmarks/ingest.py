@@ -68,7 +68,7 @@ def read(deployment, log, rows):
     venue = deployment.client().venue("mall")
     venue.configure({"timezone": "UTC"})
     upload = venue.upload(log)
-    with watching([deployment.processes["ingest"].popen]) as used:
+    with watching(deployment.processes["ingest"].family()) as used:
         upload = venue.wait_until_read(upload)
     assert (upload.rows_read, upload.rows_unreadable) == (rows, 0), upload
     settle(venue, 600)
@@ -92,9 +92,9 @@ def beside_a_copy(name, log, rows):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
-        simulate(32_000, seed=24).sightings.head(10_000_000).write_csv(log)
+        simulate(33_000, seed=24).sightings.head(10_000_000).write_csv(log)
         beside_a_copy("Plain sightings", log, 10_000_000)
-        sessions = accounting_table(simulate(400_000, seed=25, days=90)).head(5_000_000)
+        sessions = accounting_table(simulate(550_000, seed=25, days=90)).head(5_000_000)
         sessions.write_csv(log)
         print(f"The RADIUS table has {sessions['callingstationid'].n_unique():,} devices")
         beside_a_copy("A RADIUS table", log, sessions.height)

@@ -70,7 +70,7 @@ def _number_devices(ids: pl.Series) -> tuple[np.ndarray, pl.Series]:
     """Return each row's position among the devices, which are sorted and have one spelling each."""
     codes, distinct = number_values(ids)
     texts = as_written(distinct).to_frame("id")
-    spelled = texts.select(pl.min("id").over(canonical(pl.col("id")))).to_series()
+    spelled = texts.select(pl.min("id").over(pl.lit(canonical(texts["id"])))).to_series()
     return renumber(codes, as_array(spelled.rank("dense") - 1, np.int32)), spelled.unique().sort()
 
 

@@ -63,7 +63,7 @@ def read_places(content: bytes, settings: VenueSettings) -> tuple[Places, Places
     rows = _with_dates(rows, settings.columns.date_order).with_columns(
         one_spelling(rows["place"]),
         one_spelling(rows["category"]),
-        key=canonical(sensor),
+        key=canonical(rows["sensor"]),
         outside=flags(pl.col("outside")),
     )
     _refuse_contradictions(rows)
@@ -104,7 +104,9 @@ def _refuse_contradictions(rows: pl.DataFrame) -> None:
     refuse_rows(rows, category != category.first().over("place"), "gives a place a second category")
     place = pl.col("place")
     refuse_rows(
-        rows, place != place.first().over(canonical(place)), "spells a place in a second way"
+        rows,
+        place != place.first().over(pl.lit(canonical(rows["place"]))),
+        "spells a place in a second way",
     )
     outside = pl.col("outside")
     refuse_rows(

@@ -10,7 +10,7 @@ import polars as pl
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.reading import typed_tables
 from footpath.shared.reading.blocks import Table
-from footpath.shared.reading.cells import as_written, tidy
+from footpath.shared.reading.cells import tidied
 from footpath.shared.reading.containers import naming, unpack
 from footpath.shared.reading.header import (
     Fields,
@@ -86,10 +86,7 @@ def _count_lines(file: IO[bytes]) -> int:
 def _filled_part(cells: pl.DataFrame, header: list[str], fields: Fields) -> pl.DataFrame:
     """Return a block as tidy text, without its empty rows and columns or a repeated header."""
     cells = _without_empty_columns(cells)
-    cells = cells.with_columns(
-        tidy(pl.lit(as_written(column))).alias(column.name)
-        for column in cells.drop("line", "ragged")
-    )
+    cells = cells.with_columns(map(tidied, cells.drop("line", "ragged")))
     cells = blank_later_headers(cells, header, fields, fields.match(header))
     refuse_rows(cells, pl.col("ragged"), "has more cells than the header, or is damaged")
     cells = _without_empty_columns(cells).drop("ragged")

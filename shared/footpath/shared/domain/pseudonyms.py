@@ -64,7 +64,7 @@ class Pseudonyms:
         self._find_stored = find_stored
 
     def devices(self, ids: pl.Series) -> pl.Series:
-        pseudonyms = self._hash(b"device:", _spelled(ids, canonical))
+        pseudonyms = self._hash(b"device:", canonical(ids))
         # In data of format 1, a spreadsheet's apostrophe before a letter was part of the id. A
         # device that the venue holds or has erased under that spelling keeps its pseudonym.
         marked = ids.str.starts_with("'").arg_true()
@@ -75,7 +75,7 @@ class Pseudonyms:
         return pseudonyms.scatter(marked.filter(is_stored), earlier.filter(is_stored))
 
     def logins(self, logins: pl.Series) -> pl.Series:
-        return self._hash(b"login:", _spelled(logins, canonical_login))
+        return self._hash(b"login:", canonical_login(logins))
 
     def customers(self, ids: pl.Series) -> pl.Series:
         return self._hash(b"customer:", ids)
@@ -96,10 +96,6 @@ class Pseudonyms:
             digests.append(second.digest())
         hashes = pl.Series(np.frombuffer(b"".join(digests), "<u8")[::4].copy())
         return pl.select(pl.when(ids.is_not_null()).then(hashes)).to_series()
-
-
-def _spelled(ids: pl.Series, spell: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
-    return ids.to_frame("id").select(spell(pl.col("id"))).to_series()
 
 
 def as_text(pseudonyms: pl.Series) -> pl.Series:

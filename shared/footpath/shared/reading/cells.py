@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from footpath.shared.columns import change_where
 from footpath.shared.domain.identifiers import is_mac
 from footpath.shared.errors import InputError
 
@@ -33,7 +34,13 @@ def tidy(cells: pl.Expr) -> pl.Expr:
     """Strip padding and a spreadsheet's keep-as-text marks (="007", '007). Empty becomes null."""
     text = cells.cast(pl.String).str.strip_chars(_SPACE).str.normalize("NFC")
     text = text.str.replace(r"""^(?:=?"([^"]*)"|'([0-9][^']*))$""", "${1}${2}")
-    return pl.when(text != "").then(text)
+    return text.replace("", None)
+
+
+def tidied(cells: pl.Series) -> pl.Series:
+    """Return any column as `tidy` text. This is quicker where most cells need nothing."""
+    text = as_written(cells)
+    return change_where(text, ~text.str.contains(r"^[!#-&(-~](?:[ -~]*[!#-~])?$"), tidy)
 
 
 def as_written(cells: pl.Series) -> pl.Series:

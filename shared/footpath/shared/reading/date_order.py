@@ -5,7 +5,7 @@ from typing import get_args
 import polars as pl
 
 from footpath.shared.questions import OpenQuestionsError, Question
-from footpath.shared.reading.spelled_times import date_in, evident_order, time_parts
+from footpath.shared.reading.spelled_times import date_in, is_in_open_order, time_parts
 from footpath.shared.schemas.settings import DateOrder
 
 _YEAR_DAYS = 365
@@ -13,7 +13,7 @@ _YEAR_DAYS = 365
 
 def _open_dates(cells: pl.Series) -> pl.DataFrame:
     parts = time_parts(cells).with_columns(text=cells)
-    return parts.filter(pl.col("a").is_not_null() & evident_order().is_null())
+    return parts.filter(is_in_open_order())
 
 
 def has_open_order(cells: pl.Series) -> bool:

@@ -9,6 +9,7 @@ from typing import IO, Any, NamedTuple
 
 import ijson
 import numpy as np
+from pydantic_core import to_json
 
 from footpath.shared.errors import InputError, TooLargeError
 from footpath.shared.reading.delimited import MAX_LINE_BYTES, count_lines, whole_lines
@@ -87,16 +88,16 @@ def _document_as_lines(file: IO[bytes], where: str, block_bytes: int) -> Iterato
             if unfinished_bytes > MAX_LINE_BYTES:
                 raise TooLargeError(f"A JSON record has over {MAX_LINE_BYTES:,} bytes, the limit.")
             # ijson gives fractions as Decimal, which keeps all their digits.
-            lines += [json.dumps(value, default=str) for value in values]
+            lines += [to_json(value) for value in values]
             values.clear()
             if waiting_bytes >= block_bytes and lines:
-                yield JsonLines("\n".join(lines).encode(), None)
+                yield JsonLines(b"\n".join(lines), None)
                 lines, waiting_bytes = [], 0
         parser.close()
     except (ijson.JSONError, ValueError, ArithmeticError) as error:
         raise error if isinstance(error, InputError) else InputError(_DAMAGED) from None
     if lines:
-        yield JsonLines("\n".join(lines).encode(), None)
+        yield JsonLines(b"\n".join(lines), None)
 
 
 def _checked_chunks(file: IO[bytes]) -> Iterator[bytes]:

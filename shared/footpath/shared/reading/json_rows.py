@@ -91,6 +91,8 @@ class RowFinder:
 
 def flatten(record: Row, depth: int = 1) -> Row:
     """Return a record in which {"client": {"mac": ...}} has become {"client.mac": ...}."""
+    if dict not in map(type, record.values()):
+        return dict(record)
     flat = {}
     for key, value in record.items():
         if type(value) is not dict:

@@ -89,6 +89,6 @@ def _table_of_rows(rows: list[_Numbered], header: list[str]) -> Table:
 
 
 def _text(value: Any) -> str | None:
-    if value is None or (type(value) is str and value.isascii()):
-        return value
-    return str(value).encode(errors="replace").decode()
+    text = None if value is None else str(value)
+    # JSON can spell half of a character, which polars cannot hold.
+    return text if not text or text.isascii() else text.encode(errors="replace").decode()

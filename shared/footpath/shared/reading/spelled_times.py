@@ -6,6 +6,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from footpath.shared.columns import change_where
+
 # How each month's name starts, without accents, in English, French, German, Spanish, Italian,
 # Portuguese and Dutch.
 _MONTHS = (
@@ -46,11 +48,15 @@ def time_parts(cells: pl.Series) -> pl.DataFrame:
 
     The date's three parts are `a`, `b` and `c`, in the order in which they are written.
     """
-    text = cells.str.normalize("NFD").str.replace_all("[\u0300-\u036f]", "").str.normalize("NFC")
+    text = change_where(cells, cells.str.len_bytes() > cells.str.len_chars(), _without_accents)
     text = text.str.to_lowercase().str.replace_all("[\\s\"']+", " ").str.strip_chars()
     for pattern, replacement in _REWRITES.items():
         text = text.str.replace(pattern, replacement)
     return text.str.extract_groups(_SPELLED).struct.unnest()
+
+
+def _without_accents(text: pl.Expr) -> pl.Expr:
+    return text.str.normalize("NFD").str.replace_all("[\u0300-\u036f]", "").str.normalize("NFC")
 
 
 def number_in(part: str) -> pl.Expr:
@@ -74,6 +80,11 @@ def evident_order() -> pl.Expr:
         .when(pl.col("b").str.contains("^[a-z]"))
         .then(pl.lit("dmy"))
     )
+
+
+def is_in_open_order() -> pl.Expr:
+    """Return True for a date such as 01/02/2026, whose spelling does not show its order."""
+    return pl.col("a").is_not_null() & evident_order().is_null()
 
 
 def date_in(order: pl.Expr) -> pl.Expr:

@@ -10,6 +10,7 @@ from footpath.shared.reading.date_order import find_order
 from footpath.shared.reading.spelled_times import (
     date_in,
     evident_order,
+    is_in_open_order,
     number_in,
     time_parts,
     zone_offsets,
@@ -91,9 +92,13 @@ def _checked(times: pl.DataFrame) -> pl.DataFrame:
 def _read_common(cells: pl.Series) -> pl.DataFrame:
     """Read the whole column in the spelling of its first cell, if programs write that one."""
     first = cells.head(1000).drop_nulls().head(1)
-    for form in _COMMON:
-        if first.str.contains(r"^\d{4}-").all() and _parse(first, form).is_not_null().any():
-            return pl.DataFrame({"us": _parse(cells, form), "local": form in _ISO})
+    for form in _COMMON if first.str.contains(r"^\d{4}-").all() else ():
+        if _parse(first, form).is_not_null().any():
+            # polars is seven times as quick with a form that has no fraction of a second.
+            times = _parse(cells, form.removesuffix("%.f"))
+            if times.null_count() > cells.null_count():
+                times = times.fill_null(_parse(cells.set(times.is_not_null(), None), form))
+            return pl.DataFrame({"us": times, "local": form in _ISO})
     values = cells.cast(pl.Int64, strict=False)
     if values.null_count() > cells.null_count():
         rounded = cells.str.contains("+", literal=True)
@@ -125,7 +130,11 @@ def from_unix(values: pl.Series) -> pl.Series:
 
 
 def _read_spelled(cells: pl.Series, rules: TimeRules, is_whole_column: bool) -> pl.DataFrame:
-    order = pl.coalesce(evident_order(), pl.lit(rules.date_order or find_order(cells), pl.String))
+    parts = time_parts(cells)
+    open_dates = cells.filter(parts.select(is_in_open_order()).to_series())
+    order = pl.coalesce(
+        evident_order(), pl.lit(rules.date_order or find_order(open_dates), pl.String)
+    )
     hour, minute, half = number_in("hour"), number_in("minute"), pl.col("half")
     second = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
     is_sound = (hour * 60 + minute <= 24 * 60) & (minute < 60) & (second < 61)
@@ -143,11 +152,13 @@ def _read_spelled(cells: pl.Series, rules: TimeRules, is_whole_column: bool) -> 
         date_in(order).dt.epoch("us") + clock
     )
 
-    numbers = parse_numbers(cells.str.replace(ROUNDED_NUMBER, ""))
+    numbers = parse_numbers(
+        cells.set(parts["a"].is_not_null(), None).str.replace(ROUNDED_NUMBER, "")
+    )
     if is_whole_column and _are_serial_dates(numbers.drop_nulls()):
         seconds = ((numbers - _SERIAL_1970) * 86_400).round().cast(pl.Int64)
         return pl.DataFrame({"us": seconds * SECOND_US, "local": True})
-    return time_parts(cells).select(
+    return parts.select(
         us=pl.coalesce(spelled, _unless_dates(numbers)),
         local=pl.col("a").is_not_null() & offset.is_null(),
     )

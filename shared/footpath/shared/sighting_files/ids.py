@@ -20,7 +20,7 @@ from footpath.shared.reading.cells import (
     ROUNDED_NUMBER,
     as_login,
     factorize,
-    tidy,
+    tidied,
     without_placeholders,
 )
 from footpath.shared.sighting_files.faults import Faults
@@ -36,7 +36,7 @@ def read_devices(
 ) -> tuple[pl.Series, pl.Series]:
     """Return each row's pseudonym, and whether its address is locally administered."""
     codes, distinct = factorize(cells)
-    ids = distinct.to_frame("id").select(without_placeholders(tidy(pl.col("id")))).to_series()
+    ids = tidied(distinct).to_frame("id").select(without_placeholders(pl.col("id"))).to_series()
     _check(ids, codes, "device", faults)
     is_local = ids.to_frame("id").select(has_local_bit(pl.col("id"))).to_series()
     return pseudonyms.devices(ids).gather(codes), is_local.fill_null(False).gather(codes)
@@ -45,7 +45,7 @@ def read_devices(
 def read_logins(cells: pl.Series, pseudonyms: Pseudonyms) -> pl.Series:
     """Return each row's pseudonym, or null where it has no login that could be a person's."""
     codes, distinct = factorize(cells)
-    logins = distinct.to_frame("id").select(as_login(tidy(pl.col("id")))).to_series()
+    logins = tidied(distinct).to_frame("id").select(as_login(pl.col("id"))).to_series()
     return pseudonyms.logins(logins).gather(codes)
 
 
@@ -73,15 +73,14 @@ def better_names(sensors: Coded, other_names: Coded, places: Places | None) -> C
 
 def _sensor_names(cells: pl.Series, has_network_suffix: bool) -> Coded:
     codes, distinct = factorize(cells)
-    names, name = distinct.to_frame("name"), pl.col("name")
-    names = names.select(tidy(name))
+    names, name = tidied(distinct).to_frame("name"), pl.col("name")
     # 't Hoekje is a name, so only ids lose an apostrophe.
     names = names.select(
         pl.when(name.str.contains(" ")).then(name).otherwise(without_apostrophe(name))
     )
     if has_network_suffix:
         names = names.select(without_network(name))
-        is_address = canonical(name).str.contains("^[0-9a-f]{12,}$")
+        is_address = canonical(names["name"]).str.contains("^[0-9a-f]{12,}$")
         names = names.select(
             pl.when(is_address).then(name).otherwise(name.str.replace(":[^:]*$", ""))
         )
