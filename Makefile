@@ -1,4 +1,4 @@
-# Each target installs what it needs into .venv. It takes Python 3.11+ and make.
+# Each target installs what it needs into .venv. It takes Python 3.15+ and make.
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
@@ -39,7 +39,7 @@ deploy/secrets.env:
 	umask 077 && $(PYTHON) deploy/make_secrets.py > $@
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "footpath needs Python 3.11+. Try: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "footpath needs Python 3.15+. Try: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
 

@@ -1,6 +1,6 @@
 # One image for the gateway and every worker. Build it from the repository's root:
 #   docker build -f deploy/Dockerfile -t footpath .
-FROM python:3.11-slim
+FROM python:3.15-slim
 
 RUN useradd --uid 10001 --create-home footpath && install -d -o footpath -m 700 /data
 COPY pyproject.toml README.md LICENSE /source/

@@ -34,7 +34,7 @@ class Visitors:
     likeness: np.ndarray
 
     @classmethod
-    def of(cls, sample: Sample) -> "Visitors":
+    def of(cls, sample: Sample) -> Visitors:
         """Return the visitors of a sample that was read with its mixes and likeness."""
         return cls(sample.visitors.height, sample.stays, **sample.arrays)
 

@@ -39,7 +39,7 @@ class Evidence:
     counts: sparse.csr_array
 
     @classmethod
-    def learn(cls, sample: Sample, spec: AnalysisSpec) -> "Evidence":
+    def learn(cls, sample: Sample, spec: AnalysisSpec) -> Evidence:
         visitors = Visitors.of(sample)
         space, x = fit_space(visitors, spec.places, spec.settings.zone)
         return cls(x, space, stays_by_place(visitors, spec.places))

@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports what it needs late, so that --help is quick."""
+"""The commands and their options. Their imports are lazy, so that --help is quick."""
 
 import io
 import signal
@@ -12,6 +12,17 @@ from typing import Any
 import click
 
 from footpath.shared.tasks.services import SERVICES
+lazy from footpath.cli.demo import open_demo, write_mall
+lazy from footpath.cli.inspection import inspect_files
+lazy from footpath.cli.processes import run_gateway, run_worker
+lazy from footpath.cli.run import Inputs, analyse, finish, loaded_venue
+lazy from footpath.cli.stack import serving
+lazy from footpath.cli.summary import tabulate
+lazy from footpath.gateway.access.keys import create_key, list_keys, revoke_key
+lazy from footpath.gateway.migrations.upgrade import open_database
+lazy from footpath.shared.errors import for_users, validated
+lazy from footpath.shared.schemas.api import KeyRequest
+lazy from footpath.shared.schemas.settings import read_venue_settings
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -28,8 +39,6 @@ class _Commands(click.Group):
             click.echo("Stopped.", err=True)
             ctx.exit(130)
         except Exception as error:
-            from footpath.shared.errors import for_users
-
             if (told := for_users(error)) or isinstance(error, OSError):
                 raise click.ClickException(str(told or error)) from None
             raise
@@ -84,10 +93,7 @@ def inspect(
 
     This needs no server, and stores nothing.
     """
-    from footpath.cli.inspection import inspect_files
-    from footpath.shared.schemas.settings import read_settings
-
-    inspect_files(sightings, read_settings(venue, timezone), sensor)
+    inspect_files(sightings, read_venue_settings(venue, timezone), sensor)
 
 
 @main.command()
@@ -99,8 +105,6 @@ def run(out: Path, **inputs: Any) -> None:
     With FOOTPATH_URL and FOOTPATH_API_KEY this uses that server. Without them it starts a private
     one, and leaves no process or data behind.
     """
-    from footpath.cli.run import Inputs, analyse
-
     analyse(Inputs(**inputs), out)
 
 
@@ -108,9 +112,6 @@ def run(out: Path, **inputs: Any) -> None:
 @_inputs
 def compare(**inputs: Any) -> None:
     """Score the default model and each published method on your data. It publishes nothing."""
-    from footpath.cli.run import Inputs, finish, loaded_venue
-    from footpath.cli.summary import tabulate
-
     with loaded_venue(Inputs(**inputs)) as venue:
         click.echo(tabulate(finish(venue, venue.start_job(compare=True)).comparison or {}))
 
@@ -126,12 +127,8 @@ def _address(command: Command) -> Command:
 @click.option("--demo", is_flag=True, help="Add a simulated mall, and print a sign-in link.")
 def serve(host: str, port: int, demo: bool) -> None:
     """Run the gateway, with its dashboard, and all workers on this machine."""
-    from footpath.cli.stack import serving
-
     with serving(host, port) as url, suppress(KeyboardInterrupt):
         if demo:
-            from footpath.cli.demo import open_demo
-
             open_demo(url)
         threading.Event().wait()
 
@@ -140,8 +137,6 @@ def serve(host: str, port: int, demo: bool) -> None:
 @_address
 def gateway(host: str, port: int) -> None:
     """Run the gateway alone."""
-    from footpath.cli.processes import run_gateway
-
     run_gateway(host, port)
 
 
@@ -149,8 +144,6 @@ def gateway(host: str, port: int) -> None:
 @click.argument("service", type=click.Choice(SERVICES))
 def worker(service: str) -> None:
     """Run one service's worker."""
-    from footpath.cli.processes import run_worker
-
     run_worker(service)
 
 
@@ -165,22 +158,14 @@ def keys() -> None:
 )
 @click.option("--venue", help="The only venue that the key sees.")
 @click.option("--label", help="A reminder of who has it.")
-def create_key(**wanted: Any) -> None:
+def print_new_key(**wanted: Any) -> None:
     """Print a new key. It cannot be shown again."""
-    from footpath.gateway.access.keys import create_key
-    from footpath.gateway.migrations.upgrade import open_database
-    from footpath.shared.errors import validated
-    from footpath.shared.schemas.api import KeyRequest
-
     click.echo(create_key(open_database(), validated(KeyRequest, wanted)).key)
 
 
 @keys.command("list")
-def list_keys() -> None:
+def print_keys() -> None:
     """List the keys: id, scope, venue, date and label."""
-    from footpath.gateway.access.keys import list_keys
-    from footpath.gateway.migrations.upgrade import open_database
-
     for key in list_keys(open_database()):
         made = f"{key.created_at:%Y-%m-%d}"
         click.echo(
@@ -190,11 +175,8 @@ def list_keys() -> None:
 
 @keys.command("revoke")
 @click.argument("key_id")
-def revoke_key(key_id: str) -> None:
+def revoke(key_id: str) -> None:
     """Revoke the key with this id."""
-    from footpath.gateway.access.keys import revoke_key
-    from footpath.gateway.migrations.upgrade import open_database
-
     revoke_key(open_database(), key_id)
 
 
@@ -204,7 +186,5 @@ def revoke_key(key_id: str) -> None:
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 def simulate(out: Path, visitors: int, seed: int) -> None:
     """Write a simulated mall's files for the last four whole weeks, and the truth behind them."""
-    from footpath.cli.demo import write_mall
-
     write_mall(out, visitors, seed)
     click.echo(f"Simulated a mall with {visitors:,} visitors in {out}", err=True)

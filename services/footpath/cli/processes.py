@@ -1,4 +1,7 @@
-"""One process of a deployment: the gateway, or a service's worker."""
+"""One process of a deployment: the gateway, or a service's worker.
+
+Libraries are imported lazily, so that `_prepare` can set up the environment for them first.
+"""
 
 import gc
 import importlib
@@ -10,14 +13,20 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
+
+lazy import uvicorn
+lazy from celery import signals
 
 from footpath.shared.errors import UnavailableError
-
-# Libraries are imported late, after the environment has been set up for them.
-if TYPE_CHECKING:
-    from footpath.shared.settings import Settings
-    from footpath.shared.storage.database import Database
+lazy from footpath.gateway.app import create_app
+lazy from footpath.gateway.migrations.upgrade import open_database
+lazy from footpath.shared.logs import configure_logs
+lazy from footpath.shared.runtime import Runtime
+lazy from footpath.shared.settings import Settings, read_settings
+lazy from footpath.shared.storage.database import SCHEMA_REVISION, Database
+lazy from footpath.shared.tasks.celery_app import create_celery, prepare_queues
+lazy from footpath.shared.tasks.presence import REPORT_SECONDS, report_presence
+lazy from footpath.shared.tasks.work import LeasedTask
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +45,7 @@ def listen(host: str, port: int) -> socket.socket:
         raise UnavailableError(f"Cannot listen on {host}:{port}: {cause}.") from None
 
 
-def _prepare(name: str) -> "Settings":
+def _prepare(name: str) -> Settings:
     # Importing makes many objects and no garbage. `_settle` turns collection on again.
     gc.disable()
     # Tasks run their own threads, and an idle pool of BLAS threads spins.
@@ -45,17 +54,12 @@ def _prepare(name: str) -> "Settings":
         os.environ.setdefault("POLARS_MAX_THREADS", threads)
     if SUPERVISED in os.environ:
         threading.Thread(target=_end_with_parent, daemon=True).start()
-    from footpath.shared.logs import configure_logs
-    from footpath.shared.settings import read_settings
-
     settings = read_settings()
     configure_logs(settings, name)
     return settings
 
 
-def _wait_for_migration(database: "Database") -> None:
-    from footpath.shared.storage.database import SCHEMA_REVISION
-
+def _wait_for_migration(database: Database) -> None:
     tell_at = time.monotonic() + _QUIET_WAIT_SECONDS
     while database.revision() != SCHEMA_REVISION:
         if time.monotonic() > tell_at:
@@ -90,13 +94,6 @@ def run_gateway(host: str, port: int) -> None:
     listener = socket.socket(fileno=int(inherited)) if inherited else listen(host, port)
     settings = _prepare("gateway")
     _allow_more_connections()
-    import uvicorn
-
-    from footpath.gateway.app import create_app
-    from footpath.gateway.migrations.upgrade import open_database
-    from footpath.shared.runtime import Runtime
-    from footpath.shared.tasks.celery_app import prepare_queues
-
     runtime = Runtime(settings, open_database(settings))
     try:
         prepare_queues(runtime.celery, settings)
@@ -117,14 +114,6 @@ def run_gateway(host: str, port: int) -> None:
 
 def run_worker(service: str) -> None:
     settings = _prepare(service)
-    from celery import signals
-
-    from footpath.shared.runtime import Runtime
-    from footpath.shared.storage.database import Database
-    from footpath.shared.tasks.celery_app import create_celery, prepare_queues
-    from footpath.shared.tasks.presence import REPORT_SECONDS, report_presence
-    from footpath.shared.tasks.work import LeasedTask
-
     prepare_queues(create_celery(settings), settings)
     importlib.import_module(f"footpath.{service.replace('-', '_')}.tasks")
     _wait_for_migration(database := Database(settings))

@@ -19,7 +19,7 @@ from footpath.client import ApiError, Client, VenueClient
 from footpath.shared.errors import FootpathError, InputError, validated
 from footpath.shared.schemas.api import Job, ResultFile, Upload, VenueRef
 from footpath.shared.schemas.report import Report
-from footpath.shared.schemas.settings import read_settings
+from footpath.shared.schemas.settings import read_venue_settings
 from footpath.shared.wording import counted
 
 
@@ -59,7 +59,7 @@ class _MissingWorkers:
 @contextmanager
 def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClient]:
     """Yield a venue, on FOOTPATH_URL or a private stack, that has read the inputs."""
-    settings = read_settings(inputs.venue, inputs.timezone).model_dump(exclude_unset=True)
+    settings = read_venue_settings(inputs.venue, inputs.timezone).model_dump(exclude_unset=True)
     logs = inputs.logs(out)
     url, key = os.environ.get("FOOTPATH_URL"), os.environ.get("FOOTPATH_API_KEY")
     if url and not (key and inputs.name):

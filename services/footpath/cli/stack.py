@@ -10,11 +10,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
+lazy import redis
 
 from footpath.cli.processes import listen
 from footpath.cli.supervisor import Supervisor
 from footpath.shared.errors import UnavailableError
 from footpath.shared.settings import Settings, read_settings
+lazy from footpath.gateway.access.keys import create_key
+lazy from footpath.gateway.migrations.upgrade import open_database
+lazy from footpath.shared.runtime import Runtime
+lazy from footpath.shared.schemas.api import KeyRequest
+lazy from footpath.shared.tasks.celery_app import check_broker, create_celery, prepare_queues
 
 _DRAIN_SECONDS = 25
 
@@ -59,10 +65,6 @@ def _url(listener: socket.socket) -> str:
 
 def _check(settings: Settings) -> None:
     """Meet here, once, any fault that would stop every child."""
-    from footpath.gateway.migrations.upgrade import open_database
-    from footpath.shared.runtime import Runtime
-    from footpath.shared.tasks.celery_app import prepare_queues
-
     prepare_queues(Runtime(settings, open_database(settings)).celery, settings)
 
 
@@ -107,11 +109,6 @@ def private_stack() -> Iterator[tuple[str, str]]:
 
 
 def _admin_key(settings: Settings) -> str:
-    from footpath.gateway.access.keys import create_key
-    from footpath.gateway.migrations.upgrade import open_database
-    from footpath.shared.schemas.api import KeyRequest
-    from footpath.shared.tasks.celery_app import check_broker, create_celery
-
     if settings.broker_url:
         check_broker(create_celery(settings))
     return create_key(open_database(settings), KeyRequest(scope="admin")).key
@@ -120,8 +117,6 @@ def _admin_key(settings: Settings) -> str:
 def _forget_queues(settings: Settings) -> None:
     if not settings.broker_url:
         return
-    import redis
-
     url = settings.broker_url.replace("redis+socket://", "unix://")
     with (
         suppress(redis.RedisError, ValueError),

@@ -77,7 +77,7 @@ class Client:
         with self.stream(method, path, **options) as response:
             return response.json() if response.read() else None
 
-    def venue(self, name: str) -> "VenueClient":
+    def venue(self, name: str) -> VenueClient:
         return VenueClient(self, name)
 
     def job(self, job_id: str) -> Job:

@@ -44,7 +44,7 @@ class Distinct:
     which: np.ndarray
 
     @classmethod
-    def of(cls, paths: Iterable[Path]) -> "Distinct":
+    def of(cls, paths: Iterable[Path]) -> Distinct:
         """Return the distinct paths of a list or a series."""
         if isinstance(paths, str):
             raise InputError("Give a list of paths, not one string.")

@@ -27,7 +27,7 @@ class Cells:
     unit: float
 
     @classmethod
-    def of(cls, x: Any) -> "Cells":
+    def of(cls, x: Any) -> Cells:
         """Check a dense or sparse tensor and return its cells. Duplicate entries are summed."""
         x = x if isinstance(x, coo_array) else coo_array(x)
         if x.ndim != 3:
@@ -57,7 +57,7 @@ class Cells:
         """Return the visitor of each cell."""
         return np.repeat(np.arange(self.shape[0], dtype=np.uint32), self.sizes)
 
-    def of_visitors(self, chosen: np.ndarray) -> "Cells":
+    def of_visitors(self, chosen: np.ndarray) -> Cells:
         """Return the cells of the visitors at the positions `chosen`, renumbered from 0."""
         sizes = self.sizes[chosen]
         cells = np.repeat(self.offsets[chosen], sizes) + ranks_within(sizes)
@@ -67,7 +67,7 @@ class Cells:
             offsets, self.place[cells], self.hour[cells], self.value[cells], shape, self.unit
         )
 
-    def sample(self, cells: int, rng: np.random.Generator) -> "Cells":
+    def sample(self, cells: int, rng: np.random.Generator) -> Cells:
         """Return the cells of random visitors who have about `cells` cells between them.
 
         At least 100 visitors are taken if there are that many. Those with no cell are left out.

@@ -41,7 +41,7 @@ class Masks:
     hours: np.ndarray
 
     @classmethod
-    def of(cls, named: Mapping[str, Prior], shape: tuple[int, int, int]) -> "Masks":
+    def of(cls, named: Mapping[str, Prior], shape: tuple[int, int, int]) -> Masks:
         """Check the priors against the tensor's (visitor, place, hour) shape and return masks."""
         masks = [np.zeros((size, len(named)), bool) for size in shape[1:]]
         for k, (name, prior) in enumerate(named.items()):

@@ -1,11 +1,9 @@
 """Errors whose message is written for the user. `status` is the HTTP status they map to."""
 
 import errno
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class FootpathError(Exception):
@@ -81,7 +79,7 @@ def _is_disk_full(error: BaseException) -> bool:
     )
 
 
-def validated(model: type[Model], given: dict[str, Any]) -> Model:
+def validated[Model: BaseModel](model: type[Model], given: dict[str, Any]) -> Model:
     """Return the model, or raise an error of one line that names each wrong field."""
     try:
         return model(**given)

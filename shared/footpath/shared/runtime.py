@@ -12,13 +12,12 @@ from footpath.shared.storage.folder_store import FolderStore
 from footpath.shared.storage.store import Store
 from footpath.shared.storage.stored_devices import find_stored_devices
 from footpath.shared.tasks.celery_app import create_celery
+lazy from footpath.shared.storage.s3_store import S3Store
 
 
 def _open_store(settings: Settings) -> Store:
     if not settings.store_url:
         return FolderStore(settings.local("objects"))
-    from footpath.shared.storage.s3_store import S3Store
-
     store = S3Store(settings.store_url)
     try:
         store.check()

@@ -3,12 +3,8 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import polars as pl
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def thread_count() -> int:
@@ -16,7 +12,9 @@ def thread_count() -> int:
     return int(os.environ.get("FOOTPATH_THREADS") or pl.thread_pool_size())
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def map_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     items = list(items)
     if len(items) < 2 or thread_count() < 2:
         return [function(item) for item in items]

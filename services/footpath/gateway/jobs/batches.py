@@ -1,12 +1,9 @@
 """Dividing work among tasks of a bounded size."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def in_batches(
+def in_batches[Item](
     items: Iterable[Item], size_of: Callable[[Item], float], limit: int
 ) -> list[list[Item]]:
     """Group the items, in order, into batches within the limit. A larger item stands alone."""

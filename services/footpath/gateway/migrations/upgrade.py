@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import sqlalchemy as sa
+lazy from alembic import command, config
 
 from footpath.shared.errors import UnavailableError
 from footpath.shared.settings import Settings, read_settings
@@ -39,9 +40,6 @@ def _upgrade(connection: sa.Connection) -> None:
             f"Another program's table {taken[0]!r} is in the way. Give footpath a database or a "
             "schema of its own."
         )
-    # Imported late: most starts have nothing to migrate.
-    from alembic import command, config
-
     alembic = config.Config(attributes={"connection": connection})
     alembic.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(alembic, "head")

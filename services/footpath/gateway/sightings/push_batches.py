@@ -17,7 +17,7 @@ from footpath.shared.storage.database import Row
 _Waiting = tuple[Push, "asyncio.Future[PushReceipt]"]
 # Both are by venue and vendor.
 _waiting: dict[tuple[str, str], list[_Waiting]] = {}
-_writers: dict[tuple[str, str], "asyncio.Task[None]"] = {}
+_writers: dict[tuple[str, str], asyncio.Task[None]] = {}
 
 
 async def store_in_a_batch(runtime: Runtime, feed: Row, push: Push) -> PushReceipt:

@@ -39,7 +39,7 @@ class StayReader:
             raise _still_migrating(connection, venue_id)
 
     @classmethod
-    def open(cls, runtime: Runtime, venue_id: str) -> "StayReader":
+    def open(cls, runtime: Runtime, venue_id: str) -> StayReader:
         with runtime.database.snapshot() as connection:
             return cls(runtime, connection, venue_id)
 

@@ -1,15 +1,13 @@
 """What a route is given about the gateway that it runs in."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from footpath.shared.runtime import Runtime
-
-Result = TypeVar("Result")
 
 
 class _AnyText(PathConvertor):
@@ -33,7 +31,9 @@ def public_path(runtime: Runtime, path: str) -> str:
     return runtime.settings.path_prefix + path
 
 
-async def read_quickly(runtime: Runtime, query: Callable[..., Result], *arguments: Any) -> Result:
+async def read_quickly[Result](
+    runtime: Runtime, query: Callable[..., Result], *arguments: Any
+) -> Result:
     """Call `query(database, *arguments)`, on the event loop itself if the database is SQLite.
 
     SQLite answers a short query sooner than a thread can be woken.

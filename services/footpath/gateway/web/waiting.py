@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Header
 from fastapi.concurrency import run_in_threadpool
@@ -13,7 +13,6 @@ from footpath.gateway.web.signals import jobs_ended
 from footpath.shared.errors import NotReadyError
 from footpath.shared.runtime import Runtime
 
-Found = TypeVar("Found")
 MAX_WAIT_SECONDS = 10
 Prefer = Annotated[
     str,
@@ -30,7 +29,7 @@ def preferred_wait(prefer: str) -> int:
     return min(int(asked[1]) if asked else 0, MAX_WAIT_SECONDS)
 
 
-async def once_over(
+async def once_over[Found](
     runtime: Runtime, seconds: float, find: Callable[[], Found], is_over: Callable[[Found], bool]
 ) -> Found:
     """Return what `find` gives as soon as it is over, or else once the seconds have passed."""
@@ -45,7 +44,7 @@ async def once_over(
         await _until_a_job_ends(before, deadline - time.monotonic())
 
 
-async def once_servable(attempt: Callable[[], Awaitable[Found]]) -> Found:
+async def once_servable[Found](attempt: Callable[[], Awaitable[Found]]) -> Found:
     """Try a request again if new results are about to replace, or just replaced, those it read."""
     missing_objects = 0
     while True:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,6 @@ MAX_VALUES = 50
 SMALLEST_GROUP = 11
 # Folds stop being run once this many people have been held out.
 _ENOUGH_HELD_OUT = 5000
-Model = TypeVar("Model")
 
 
 @dataclass
@@ -67,7 +65,7 @@ def labels_of(
     return Labels(values, known["row"].to_numpy(), y, split, rare_values, bands, reason)
 
 
-def cross_validate(
+def cross_validate[Model](
     y: np.ndarray,
     split: np.ndarray,
     fit: Callable[[np.ndarray, np.ndarray], Model],

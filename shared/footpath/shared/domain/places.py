@@ -57,7 +57,7 @@ class Places(Versioned):
     items: list[Place]
 
     @classmethod
-    def one_for_each(cls, sensors: Sequence[str]) -> "Places":
+    def one_for_each(cls, sensors: Sequence[str]) -> Places:
         """Return each sensor as its own place and category."""
         spelling: dict[str, str] = {}
         names = access_points(sensors)
@@ -97,16 +97,16 @@ class Places(Versioned):
         return list(dict.fromkeys(sensor for place in self.items for sensor in place.sensors))
 
     @cached_property
-    def visible(self) -> "Places":
+    def visible(self) -> Places:
         """The places that are not sensitive."""
         return Places(items=[place for place in self.items if not place.sensitive])
 
     @cached_property
-    def countable(self) -> "Places":
+    def countable(self) -> Places:
         """The places at which stays are kept: those that are neither sensitive nor outside."""
         return Places(items=[place for place in self.visible.items if not place.outside])
 
-    def anonymised(self) -> "Places":
+    def anonymised(self) -> Places:
         """Return the places without the names of sensitive ones, which then come last."""
         hidden = [
             place.model_copy(update={"name": f"(hidden {number})", "category": ""})
@@ -169,7 +169,7 @@ class Places(Versioned):
             np.putmask(places, (first_day <= days) & (days <= last_day) & (place >= 0), place)
         return places
 
-    def sharing_sensors(self, other: "Places") -> set[tuple[int, int]]:
+    def sharing_sensors(self, other: Places) -> set[tuple[int, int]]:
         """Return the pairs (position here, position in `other`) that share a sensor on a date."""
         own, theirs = self.assignments(self.sensors), other.assignments(self.sensors)
         return {

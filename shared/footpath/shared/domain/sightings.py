@@ -65,7 +65,7 @@ def spans_of(time_us: pl.Series) -> list[Span]:
     times = time_us.to_numpy()
     firsts = np.flatnonzero(np.diff(times // DAY_US, prepend=-1))
     lows, highs = (reduce.reduceat(times, firsts).tolist() for reduce in (np.minimum, np.maximum))
-    return list(map(Span, lows, highs, np.diff(firsts, append=len(times)).tolist()))
+    return list(map(Span, lows, highs, np.diff(firsts, append=len(times)).tolist(), strict=True))
 
 
 def is_of(pseudonyms: pl.Series) -> pl.Expr:

@@ -102,7 +102,7 @@ def _read_slice(block: bytes, dialect: Dialect, columns: list[int]) -> pl.DataFr
             truncate_ragged_lines=False,
             raise_if_empty=False,
         )
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+    except pl.exceptions.PolarsError, pl.exceptions.PanicException:
         if dialect.integers:
             return _read_slice(block, dialect.model_copy(update={"integers": []}), columns)
         return _read_with_care(block, dialect, columns)
@@ -180,6 +180,6 @@ def _has_stray_quote(line: str, following: list[str], dialect: Dialect) -> bool:
 
     own = outline(line)
     return len(own) == dialect.width and any(
-        len(other) == len(own) and sum(map(bool.__eq__, own, other)) > len(own) / 2
+        len(other) == len(own) and sum(map(bool.__eq__, own, other, strict=True)) > len(own) / 2
         for other in map(outline, following)
     )

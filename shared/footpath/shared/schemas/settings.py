@@ -72,7 +72,7 @@ def _check_zone(name: str) -> str:
 def _check_encoding(name: str) -> str:
     try:
         b"text".decode(name, "replace")
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise ValueError(f"{name!r} is not a known encoding; use one like 'cp1252'") from None
     return codecs.lookup(name).name.removesuffix("-sig")
 
@@ -261,7 +261,7 @@ class VenueSettings(Strict):
             self.model_fields_set.remove("visit_gap_minutes")
         return self
 
-    def for_stays(self) -> "VenueSettings":
+    def for_stays(self) -> VenueSettings:
         """Return the settings that stays depend on, with all the others at their defaults."""
         return VenueSettings(**self.model_dump(include=set(_STAY_SETTINGS.split())))
 
@@ -288,7 +288,7 @@ def read_toml(content: bytes) -> dict[str, Any]:
         raise InputError(f"The settings are not TOML in UTF-8: {error}") from None
 
 
-def read_settings(file: Path | None, timezone: str | None) -> VenueSettings:
+def read_venue_settings(file: Path | None, timezone: str | None) -> VenueSettings:
     """Return a command's settings: those of a venue.toml, if it has one, and its time zone."""
     given = read_toml(file.read_bytes()) if file else {}
     return validated(VenueSettings, given | ({"timezone": timezone} if timezone else {}))

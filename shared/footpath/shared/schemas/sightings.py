@@ -46,7 +46,7 @@ class IngestRequest(Versioned):
     ascii_bytes: int = 0
 
     @classmethod
-    def under(cls, settings: VenueSettings, **upload: Any) -> "IngestRequest":
+    def under(cls, settings: VenueSettings, **upload: Any) -> IngestRequest:
         wanted = {"columns", "timezone", "encoding", "rssi_scale"}
         return cls(**settings.model_dump(include=wanted), **upload)
 
@@ -69,7 +69,7 @@ class IngestSummary(BaseModel):
     positive_files: list[str] = []
     understood: Understood = Understood()
 
-    def of_file(self, name: str) -> "IngestSummary":
+    def of_file(self, name: str) -> IngestSummary:
         """Return the summary as that of a whole file, or of an archive, with this name."""
 
         def path(inner: str) -> str:
@@ -99,7 +99,7 @@ class IngestSummary(BaseModel):
         )
 
     @classmethod
-    def total(cls, summaries: Iterable["IngestSummary"]) -> "IngestSummary":
+    def total(cls, summaries: Iterable[IngestSummary]) -> IngestSummary:
         counts: Counter[str] = Counter()
         examples, sensors, positive_files, understood = [], set(), [], []
         for summary in summaries:

@@ -60,7 +60,7 @@ def pcapng_packets(file: IO[bytes]) -> Iterator[Packet]:
                 yield link, time_us if 0 <= time_us < 2**62 else 0, body[20 : 20 + size]
             elif kind == _SIMPLE_PACKET:
                 yield interfaces[0][0], 0, body[4:-4]
-    except (struct.error, IndexError):
+    except struct.error, IndexError:
         yield _DAMAGED
 
 
@@ -127,7 +127,7 @@ def _probes(packets: Iterator[Packet]) -> Iterator[tuple[int, str | None, int | 
                 is_whole = len(frame) >= start + 16
                 device = frame[start + 10 : start + 16].hex(":") if is_whole else None
                 yield number, device, time_us, rssi
-        except (IndexError, struct.error):
+        except IndexError, struct.error:
             link = _BARE
             yield number, None, None, None
         links.add(link)

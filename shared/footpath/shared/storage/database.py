@@ -171,7 +171,7 @@ def _parse_url(text: str) -> sa.URL:
     )
     try:
         url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise refusal from None
     if url.get_backend_name() == "sqlite":
         return url
@@ -185,6 +185,6 @@ def _check_sqlite_version() -> None:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise UnavailableError(
             f"This Python has SQLite {sqlite3.sqlite_version}, and footpath needs 3.35 or newer. "
-            "Install a Python that brings its own, such as with `uv python install 3.12`, and "
+            "Install a Python that brings its own, such as with `uv python install 3.15`, and "
             "install footpath in that. A server may set FOOTPATH_DATABASE_URL instead."
         )

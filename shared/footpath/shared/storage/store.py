@@ -92,7 +92,7 @@ class Store(ABC):
         """Run a query on Parquet objects, or raise FileNotFoundError if one is gone."""
         try:
             return query(self.scan(keys, schema)).collect()
-        except (OSError, pl.exceptions.PolarsError):
+        except OSError, pl.exceptions.PolarsError:
             # How polars reports a missing object depends on the store.
             for key in keys:
                 self.reader(key).close()

@@ -13,6 +13,7 @@ from kombu.exceptions import KombuError
 from footpath.shared.errors import InputError, UnavailableError
 from footpath.shared.settings import Settings
 from footpath.shared.tasks.services import SERVICES
+lazy from footpath.shared.tasks.sqlite_queue import transport_options
 
 
 def create_celery(settings: Settings) -> Celery:
@@ -66,8 +67,6 @@ def _redis(settings: Settings) -> tuple[str, dict[str, Any]]:
 
 
 def _sqlite(settings: Settings) -> tuple[str, dict[str, Any]]:
-    from footpath.shared.tasks.sqlite_queue import transport_options
-
     return f"sqla+sqlite:///{settings.local('queue.db')}", transport_options()
 
 

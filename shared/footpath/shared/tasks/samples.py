@@ -23,7 +23,7 @@ class Sample:
     stays: pl.DataFrame
     arrays: dict[str, np.ndarray]
 
-    def take(self, rows: np.ndarray) -> "Sample":
+    def take(self, rows: np.ndarray) -> Sample:
         visitors, stays = with_stays(self.visitors[rows].with_columns(row=rows), self.stays)
         return Sample(visitors, stays, {name: array[rows] for name, array in self.arrays.items()})
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -35,7 +35,6 @@ MAX_FAILED_ATTEMPTS = 5
 # At the longest back-off, this waits out some hours of a server's absence.
 MAX_ATTEMPTS = 500
 ACTIVE = ("queued", "running")
-Output = TypeVar("Output", bound=Versioned)
 # Retries run one at a time, so that a crashing task cannot keep killing others.
 _one_retry_at_a_time = threading.Lock()
 
@@ -65,7 +64,7 @@ class JobContext:
         count = self.spec.shards if shards is None else shards
         return [self.files.shard(name, shard) for shard in range(count)]
 
-    def outputs(self, task_name: str, model: type[Output]) -> list[Output]:
+    def outputs[Output: Versioned](self, task_name: str, model: type[Output]) -> list[Output]:
         """Return what the job's tasks of this name returned, in order of shard."""
         query = sa.select(tasks.c.output).filter_by(job_id=self.job.id, name=task_name)
         found = self.runtime.database.all(query.order_by(tasks.c.shard))
