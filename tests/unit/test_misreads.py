@@ -9,6 +9,7 @@ import struct
 import tarfile
 import tomllib
 import zipfile
+from compression import zstd
 
 import polars as pl
 import pytest
@@ -131,11 +132,12 @@ def test_every_file_of_an_archive_is_read_or_named():
         "log.csv.2.gz": gzip.compress(log("B")),
         "log.csv.3.bz2": bz2.compress(log("C")),
         "log.csv.4.xz": lzma.compress(log("D")),
+        "log.csv.5.zst": zstd.compress(log("G")),
         "old.tgz": tar.getvalue(),
         "F/probes.csv": f"mac,time\na,{T0}",
         "__MACOSX/._log.csv.1": b"\0\5",
     }
-    assert ingest(zipped(files), sensor=None)[1].sensors == list("ABCDEF")
+    assert ingest(zipped(files), sensor=None)[1].sensors == list("ABCDEFG")
     with pytest.raises(InputError, match=r"In read-me\.txt: No column"):
         ingest(zipped(files | {"read-me.txt": "These are the logs."}))
     with pytest.raises(InputError, match=r"In bad\.csv: 1 of its 1 rows"):

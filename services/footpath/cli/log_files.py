@@ -11,7 +11,7 @@ from footpath.shared.errors import InputError
 
 _SUFFIXES = (
     ".csv .tsv .txt .log .dat .parquet .json .jsonl .ndjson .xlsx .pcap .pcapng .cap "
-    ".gz .tgz .bz2 .xz .zip .tar"
+    ".gz .tgz .bz2 .xz .zst .zip .tar"
 )
 # What log rotation and tcpdump add to a name: log.csv.1, log.csv-20260316, probes.pcap3.
 _ROTATION = r"(?:[._-]?\d[\d._-]*|\.old)$"

@@ -10,6 +10,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -29,10 +30,11 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bz2": (rb"BZh[1-9]1AY&SY", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
+    "zstd": (rb"\x28\xb5\x2f\xfd", zstd.open),
 }
 # The zipfile module raises RuntimeError for a password, and for a method that it lacks.
 DAMAGE_ERRORS = (
-    *(EOFError, RuntimeError, zlib.error, lzma.LZMAError),
+    *(EOFError, RuntimeError, zlib.error, lzma.LZMAError, zstd.ZstdError),
     *(zipfile.BadZipFile, tarfile.TarError, UnicodeDecodeError),
 )
 # Real logs shrink 5 to 50 times. A small file may shrink by any factor.
