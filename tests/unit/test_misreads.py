@@ -214,6 +214,12 @@ def test_a_length_is_read_as_meant(name, cell):
     assert ingest(f"mac,time,{name}\na,{T0},{cell}")[0]["dwell_us"].item() == 93_780e6
 
 
+@pytest.mark.parametrize("number", ["1.200", "1,200"])
+def test_a_length_whose_mark_may_group_thousands_is_refused(number):
+    with pytest.raises(InputError, match="thousands"):
+        ingest(f"mac;time;dwell\na;{T0};600\nb;{T0};{number}")
+
+
 @pytest.mark.parametrize("in_1904", [False, True])
 def test_a_workbooks_durations_are_read_in_both_date_systems(in_1904):
     rows = [["a", T0 + n, (days, "[h]:mm:ss")] for n, days in enumerate([1 / 72, 1.25])]

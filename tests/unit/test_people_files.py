@@ -31,6 +31,7 @@ def test_the_usual_spellings_of_a_value_are_merged_and_the_receipt_says_so():
         ("gender", ["Prefer not to answer", "x"], ["prefer not to say", "x"]),
         ("income", ["45,000", "$1,200,000", "900"], ["45000", "1200000", "900"]),
         ("income", ["45.000", "52 000 €"], ["45000", "52000"]),
+        ("children", ["2", "2", "2.0", "20"], ["2", "2", "2", "20"]),
         ("height", ["1,75", "1,755"], ["1,75", "1,755"]),
     ],
 )
@@ -94,3 +95,9 @@ def test_a_list_is_known_by_every_column_of_logins_but_not_by_one_of_yes_and_no(
 def test_a_login_that_two_customers_give_is_neithers():
     people = people_in("device,email\na,home@example.org\nb,home@example.org")
     assert people.rows.select("customer_id", "is_login").rows() == [("a", False), ("b", False)]
+
+
+def test_a_mailing_lists_contacts_with_no_login_are_skipped_and_counted():
+    people = people_in("Email,Gender\nann@example.org,f\n,m\nbob@example.org,m")
+    assert people.rows["visitor"].n_unique() == 2
+    assert people.notes == ["Skipped 1 row of the people file, with no login."]

@@ -61,8 +61,10 @@ def read_places(content: bytes, settings: VenueSettings) -> tuple[Places, Places
     refuse_rows(rows, sensor.str.contains(ROUNDED_NUMBER), f"has a sensor that {ROUNDED_CAUSE}")
     refuse_rows(rows, flags(pl.col("outside")).is_null(), "says neither yes nor no under 'outside'")
     rows = _with_dates(rows, settings.columns.date_order).with_columns(
-        one_spelling(rows["place"]),
-        one_spelling(rows["category"]),
+        *(
+            one_spelling(rows[name].str.replace_all("\u00a0", " "))
+            for name in ("place", "category")
+        ),
         key=canonical(rows["sensor"]),
         outside=flags(pl.col("outside")),
     )

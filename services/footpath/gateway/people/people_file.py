@@ -59,6 +59,7 @@ def read_people_file(
     stated, notes = _attributes(table, settings, partial, stored)
     rows = _keys(table, login_fields, pseudonyms, notes)
     rows = rows.with_columns(*stated, visitor=pseudonyms.customers(rows["customer_id"]))
+    rows = _without_nameless_rows(rows, table, notes)
     for column in stated:
         first = pl.col(column.name).first(ignore_nulls=True).over("visitor")
         name = column.name.removeprefix(STATED)
@@ -107,16 +108,28 @@ def _keys(
         )
         rows = rows.with_columns(both.select(customer_id=pl.min("text").over("key")))
     rows = rows.with_columns(hashes)
-    needed = "customer_id" if has_ids else " or ".join(n for n in keys[:2] if n in table.columns)
-    advice = " If that is not the ids' column, write customer_id = false under [people_columns]."
-    is_nameless = pl.col("customer_id").is_null()
-    refuse_rows(
-        rows, is_nameless, f"has no {needed}, or a placeholder such as NULL", advice * has_ids
-    )
     owner = pl.col("customer_id")
     shared = pl.col("device").is_not_null() & (owner != owner.first().over("device"))
     refuse_rows(rows, shared, "gives another customer's device to a second one")
     return rows
+
+
+def _without_nameless_rows(rows: pl.DataFrame, table: TableFile, notes: list[str]) -> pl.DataFrame:
+    """Refuse rows that name nobody, except in a mailing list, where a contact may have no login."""
+    is_nameless = pl.col("customer_id").is_null()
+    cause = "or a placeholder such as NULL"
+    if "customer_id" in table.columns:
+        advice = (
+            " If that is not the ids' column, write customer_id = false under [people_columns]."
+        )
+        refuse_rows(rows, is_nameless, f"has no customer_id, {cause}", advice)
+    elif "device" in table.columns:
+        refuse_rows(rows, is_nameless, f"has no device, {cause}")
+    elif 2 * rows["customer_id"].null_count() > rows.height:
+        refuse_rows(rows, is_nameless, f"has no login, {cause}")
+    elif skipped := rows["customer_id"].null_count():
+        notes.append(f"Skipped {counted(skipped, 'row')} of the people file, with no login.")
+    return rows.filter(~is_nameless)
 
 
 def _a_row_for_each_login(rows: pl.DataFrame, fields: list[str], notes: list[str]) -> pl.DataFrame:

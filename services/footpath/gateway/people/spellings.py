@@ -105,8 +105,10 @@ def _synonyms(values: pl.Series, is_gender: bool) -> dict[str, str | None]:
 
 def _punctuation(values: pl.Series) -> dict[str, str | None]:
     """Give non-binary and Non binary, or 18-24 and 18 - 24, the commoner spelling."""
-    key = pl.col("value").str.to_lowercase().str.replace_all(r" ?[-\u2013] ?", "-")
+    key = pl.col("value").str.normalize("NFKC").str.to_lowercase()
+    key = key.str.replace_all(r" ?[-\u2013] ?", "-")
     key = key.str.replace_all(r"(\p{L}{2})[ _-](\p{L})", "$1$2")
+    key = key.str.replace(r"\.0*$", "")
     usual = values.to_frame("value").with_columns(usual=pl.first("value").over(key))
     return dict(usual.filter(pl.col("value") != pl.col("usual")).rows())
 

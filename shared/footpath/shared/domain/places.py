@@ -201,7 +201,7 @@ class Places(Versioned):
 
 def sensor_keys(sensors: Sequence[str]) -> list[str]:
     """Return the ids in the one spelling by which they are compared."""
-    return canonical(pl.Series(sensors, dtype=pl.String)).to_list()
+    return canonical(pl.Series(sensors, dtype=pl.String).str.replace_all("\u00a0", " ")).to_list()
 
 
 def access_points(sensors: Sequence[str]) -> list[str]:

@@ -93,11 +93,24 @@ def numbers(cells: pl.Series) -> pl.Series:
     text = _ungrouped(cells)
     unclear = text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
     if unclear.any() and not (text.str.contains(r"^-?\d+,\d+$") & ~unclear).any():
-        raise InputError(
-            f"In the column for {cells.name}, a number like 1,200 may have a decimal comma or "
-            "group its thousands. Save the numbers without a thousands separator."
-        )
+        raise _unclear_mark(cells, "1,200", "comma")
     return parse_numbers(text)
+
+
+def check_points_are_decimal(cells: pl.Series) -> None:
+    """Refuse a column such as 600 and 1.200, in which a point stands just where a thousand does."""
+    has_point = cells.str.contains(".", literal=True)
+    if not has_point.any() or has_point.all():
+        return
+    if cells.str.contains(r"^(?:\d{1,3}|[1-9]\d{0,2}\.\d{3})$").all():
+        raise _unclear_mark(cells, "1.200", "point")
+
+
+def _unclear_mark(cells: pl.Series, example: str, mark: str) -> InputError:
+    return InputError(
+        f"In the column for {cells.name}, a number like {example} may have a decimal {mark} or "
+        "group its thousands. Save the numbers without a thousands separator."
+    )
 
 
 def parse_numbers(cells: pl.Series) -> pl.Series:

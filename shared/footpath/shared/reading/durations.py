@@ -5,7 +5,7 @@ import re
 
 import polars as pl
 
-from footpath.shared.reading.cells import factorize, numbers
+from footpath.shared.reading.cells import check_points_are_decimal, factorize, numbers
 
 _SECONDS_IN = {
     "w(?:ks?|eeks?)?": 604_800,
@@ -36,6 +36,8 @@ def read_seconds(cells: pl.Series, unit_seconds: float = 1) -> pl.Series:
     """Return lengths in seconds, or null. A bare number is in the given unit."""
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds() / 1e6
+    if cells.dtype == pl.String:
+        check_points_are_decimal(cells)
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() == cells.null_count():
         return values.fill_nan(None) * unit_seconds
