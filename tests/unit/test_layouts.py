@@ -160,9 +160,10 @@ def test_networks_are_one_sensor_unless_the_places_file_tells_them_apart():
         "\n".join(json.dumps({"gateway": "A", "devices": [row]}) for row in ROWS),
         json.dumps({"floors": [{"ap": "A", "clients": ROWS}]}),
         json.dumps([{"client": row, "heard_by": {"ap": "A"}} for row in ROWS]),
+        json.dumps([{"ap": {"mac": "A"}, "seen": row} for row in ROWS]),
         json.dumps([row | {"note": float("nan")} for row in FLAT]),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_json_of_any_shape_reads_like_flat_records(content, encoding):

@@ -56,11 +56,15 @@ class Fields:
         """Return the columns whose names fit each field that no setting decides, the best first."""
         if self.by_position:
             return {}
-        spellings, ways_to_read = self.spellings, (plain_name, _without_unit, _last_key)
+        spellings = self.spellings
         if layout := self.layout_of(header):
             spellings = {name: _plain_names(text) for name, text in layout.columns.items()}
             spellings["sensor"] = spellings.get("sensor", []) + self.spellings["sensor"]
-        columns_by_name = [_columns_by_name(map(read, header)) for read in ways_to_read]
+        # The whole of a name such as ap.mac says more than its last key.
+        known = {option for options in spellings.values() for option in options}
+        last_keys = ("" if plain_name(name) in known else _last_key(name) for name in header)
+        readings = (map(plain_name, header), map(_without_unit, header), last_keys)
+        columns_by_name = list(map(_columns_by_name, readings))
         taken = {column for columns in self.named(header).values() for column in columns}
         found = {}
         for name, options in spellings.items():
@@ -89,8 +93,11 @@ class Fields:
     def missing(self, header: Sequence[str], found: Positions | None = None) -> list[str]:
         """Return the fields that are needed and have no column."""
         found = self.match(header) if found is None else found
-        required = () if self.layout_of(header) else self.required
-        required = required[1:] if found.keys() & set(self.stand_ins) else required
+        layout = self.layout_of(header)
+        required = () if layout and layout.refusal else self.required
+        # A known layout may have logins and no devices.
+        stand_ins = ("login",) if layout else self.stand_ins
+        required = required[1:] if found.keys() & set(stand_ins) else required
         needed = [*required, *(name for name, steps in self.chosen.items() if steps)]
         return [name for name in dict.fromkeys(needed) if name not in found]
 

@@ -88,7 +88,7 @@ class Chooser:
             self.questions += [question] if question else []
         self._choose_time()
         self._take("sensor", self._filled_first(self._free("sensor")))
-        if "sensor" in self._candidates:
+        if "sensor" in self._candidates and "sensor" in self.columns:
             sensor, others = self.columns["sensor"][0], self._free("sensor")
             aliases = [column for column in others if self._sample.group_alike(sensor, column)]
             self._take("sensor_alias", self._sample.those_mostly(aliases, MAC))
