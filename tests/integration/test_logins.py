@@ -123,7 +123,10 @@ FAMILY = [("laptop", "ann@example.org", 0, 3), ("laptop", "bob@example.org", 0, 
 
 
 @pytest.mark.parametrize("is_caught_up", [True, False])
-@pytest.mark.parametrize("whom", [{"id": "C1"}, {"login": "ANN@example.org"}, {"device": "tablet"}])
+@pytest.mark.parametrize(
+    "whom",
+    [{"id": "C1"}, {"id": "Ann@Example.org"}, {"login": "ANN@example.org"}, {"device": "tablet"}],
+)
 def test_erasure_follows_a_login_to_its_devices(gateway, venue, whom, is_caught_up):
     people = b"customer_id,email\nC1,ann@example.org\nC2,bob@example.org"
     venue.put_people(people)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from footpath.shared.domain.sightings import check_mostly_readable
 from footpath.shared.errors import InputError
 from footpath.shared.reading import json_lines
 from tests.support.reading import ingest, sessions
@@ -192,3 +193,51 @@ def test_a_large_document_is_read_in_parts_whatever_its_text(notes, is_wrapped):
         assert ingest(content, piece_bytes=1000)[0]["device"].n_unique() == len(notes)
         with pytest.raises(InputError, match="cut off"):
             ingest(content[:-3])
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("acctstoptime,acctsessiontime", "2026-03-02 19:00:00,1200"),
+        ("acctstoptime,acctsessiontime", f"{STOP},0"),
+        ("acctstoptime,acctupdatetime", f"NULL,{STOP}"),
+    ],
+)
+def test_a_radius_session_lasts_as_long_as_the_access_point_last_said(columns, cells):
+    log = f"callingstationid,calledstationid,acctstarttime,{columns}\n{PHONE},Cafe,{START},{cells}"
+    assert stays_in(log) == [("Cafe", T0, T0 + 1200)]
+
+
+def test_a_delayed_record_is_dated_by_when_it_was_made():
+    log = (
+        f"Mon Mar  2 10:25:00 2026\n\tAcct-Status-Type = Stop\n\tCalling-Station-Id = {PHONE}\n"
+        f"\tAcct-Session-Time = 1200\n\tAcct-Delay-Time = 300\n\tTimestamp = {T0 + 1500}\n"
+    )
+    assert stays_in(log) == [("here", T0, T0 + 1200)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Mon Mar  2 10:25:00 2026\n\tAcct-Status-Type = Accounting-On\n\tTimestamp = 1\n",
+        "Mon Mar  2 10:25:00 2026\n\tPacket-Type = Access-Accept\n\tUser-Name = ann\n",
+        json.dumps({"meta": {"rc": "ok"}, "data": []}),
+        json.dumps({"data": [{"mac": "till", "sw_mac": AP, "is_wired": True, "last_seen": T0}]}),
+    ],
+    ids=range(4),
+)
+def test_a_quiet_nights_file_is_no_fault(content):
+    stored, summary = ingest(content, sensor=None)
+    check_mostly_readable(summary)
+    assert (stored.height, summary.rows_unreadable) == (0, 0)
+
+
+def test_a_querys_window_is_not_its_rows_time():
+    wrapped = {"start": T0 - 9000, "end": T0 + 9000, "data": FLAT}
+    assert ingest(json.dumps(wrapped))[0].rows() == ingest(json.dumps(FLAT))[0].rows()
+
+
+def test_a_minew_gateway_may_come_last_in_its_post():
+    tag = {"timestamp": T0, "type": "iBeacon", "mac": PHONE}
+    posts = ([tag, tag | {"type": "Gateway", "mac": gateway}] for gateway in (AP, OTHER_AP))
+    assert ingest("\n".join(map(json.dumps, posts)))[1].sensors == [AP, OTHER_AP]

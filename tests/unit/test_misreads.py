@@ -298,3 +298,41 @@ def test_a_ppi_capture_is_read():
     capture = struct.pack("<IHH12xI", 0xA1B2C3D4, 2, 4, 192) + packet(0) + failed_checksum
     device = PSEUDONYMS.devices(pl.Series([mac(1)])).item()
     assert ingest(capture)[0].select("device", "rssi").rows() == [(device, -61)]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Date,Start Time,End Time", "2026-03-02,23:50,00:10"),
+        ("Start,Finish", "2026-03-02 23:50,2026-03-03 00:10"),
+        ("Start,Online for", "2026-03-02 23:50,20 min"),
+        ("Start,Minutes", "2026-03-02 23:50,20"),
+        ("Start,Duration (hh:mm)", "2026-03-02 23:50,00:20"),
+        ("Start,Duration (mm:ss)", "2026-03-02 23:50,20:00"),
+    ],
+)
+@pytest.mark.parametrize("who", ["mac\n" + mac(1), "email\nann@example.org"])
+def test_an_interval_is_read_however_it_is_written(header, cells, who):
+    names, ids = who.split("\n")
+    (stay,), _ = sessions(f"{names},{header}\n{ids},{cells}", timezone="UTC")
+    assert stay == ("here", T0 + 49_800, T0 + 51_000)
+
+
+def test_a_first_time_ever_gets_a_question():
+    content = lines("mac,ap,First Seen,Last Seen", lambda n: f"{mac(n)},A,{T0 - 10**7},{T0}")
+    offered = answers(content)
+    assert offered == {"columns": {"time": "Last Seen", "end": False}}
+    assert set(ingest(content, request=offered)[0]["time_us"]) == {T0 * 10**6}
+
+
+def test_an_id_is_neither_offered_nor_taken_as_the_sensor():
+    content = "\n".join(f"ann{n}@example.org,{mac(1)},Cafe,{T0}" for n in range(4))
+    assert answers(content, sensor=None) == {"columns": {"device": 2, "time": 4, "sensor": 3}}
+    for sensor in (1, 2):
+        with pytest.raises(InputError, match="holds devices or logins"):
+            ingest(content, request={"columns": {"device": 2, "time": 4, "sensor": sensor}})
+
+
+def test_kinds_of_device_beside_logins_join_nobody():
+    stored, _ = ingest(lines("Device,email,time", lambda n: f"iPhone,{n}@example.org,{T0}"))
+    assert stored["device"].n_unique() == 20

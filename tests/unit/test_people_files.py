@@ -101,3 +101,12 @@ def test_a_mailing_lists_contacts_with_no_login_are_skipped_and_counted():
     people = people_in("Email,Gender\nann@example.org,f\n,m\nbob@example.org,m")
     assert people.rows["visitor"].n_unique() == 2
     assert people.notes == ["Skipped 1 row of the people file, with no login."]
+
+
+def test_a_mailing_lists_kinds_of_device_join_nobody():
+    people = people_in("Email,Device\nann@example.org,iPhone\nbob@example.org,iPhone")
+    assert people.rows["visitor"].n_unique() == 2
+
+
+def test_unsubscribed_contacts_get_a_note():
+    assert "unsubscribed" in people_in("Email,Consent\nann@example.org,UNSUBSCRIBED").notes[-1]

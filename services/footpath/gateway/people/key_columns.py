@@ -6,7 +6,7 @@ from footpath.gateway.web.table_files import TableFile
 from footpath.shared.errors import InputError
 from footpath.shared.questions import OpenQuestionsError, Question
 from footpath.shared.reading.blocks import SAMPLE_ROWS
-from footpath.shared.reading.device_column import choose_device
+from footpath.shared.reading.device_column import choose_device, names_kinds
 from footpath.shared.reading.header import Fields, chosen_in, name_for_users
 from footpath.shared.reading.layouts import plain_name
 from footpath.shared.reading.names import ACCOUNT_NAMES, DEVICE_NAMES, EMAIL_NAMES, PHONE_NAMES
@@ -53,6 +53,10 @@ def choose_key_columns(table: TableFile, fields: Fields) -> list[str]:
     """Settle `table.columns` by the cells, or ask. Return the fields that hold logins."""
     questions = [_settle_device(table, fields)]
     candidates, sample = fields.candidates(table.header), _sample(table)
+    is_named = "device" in table.columns and "device" not in fields.chosen
+    logins = table.columns.get("login")
+    if is_named and logins and names_kinds(sample, table.columns["device"][0], logins[0]):
+        del table.columns["device"]
     if "customer_id" not in fields.chosen:
         table.columns.pop("customer_id", None)
         ids = [c for c in candidates.get("customer_id", []) if not table.is_taken(c)]

@@ -66,7 +66,16 @@ def read_people_file(
         advice = " To leave that column out, list the others in the setting 'attributes'."
         refuse_rows(rows, pl.col(column.name) != first, f"gives a customer a second {name}", advice)
     rows = _a_row_for_each_login(rows.with_row_index("row"), login_fields, notes)
-    return PeopleFile(rows, table.notes + notes, table.understood())
+    return PeopleFile(rows, table.notes + notes + _on_unsubscribed(table), table.understood())
+
+
+def _on_unsubscribed(table: TableFile) -> list[str]:
+    """Return a note if the list seems to hold people who have withdrawn their consent."""
+    says_so = pl.any_horizontal(pl.exclude("line").str.contains("(?i)^unsubscribed$"))
+    has_column = any(name.lower().startswith("unsub") for name in table.header)
+    if not has_column and not table.cells.select(says_so.any()).item():
+        return []
+    return ["The people file seems to list unsubscribed contacts. Everyone in it gets predictions."]
 
 
 def _keys(

@@ -67,6 +67,15 @@ def _still_needed(former: pl.DataFrame, listed: pl.DataFrame, venue: Row) -> pl.
     return former.filter(~has_new_owner | (pl.col("since") > venue.stays_input)).select(_LINK)
 
 
+def listed_id(runtime: Runtime, venue: Row, asked: str) -> str:
+    """Return the id of the customer who has this id or, failing that, this login."""
+    login = runtime.pseudonyms(venue.id).logins(pl.Series([asked])).item()
+    is_asked = pl.col("customer_id") == asked
+    has_login = IS_LISTED & (pl.col("device") == pl.lit(login, pl.UInt64))
+    ids = read_people(runtime.store, venue.people_key, is_asked | has_login)["customer_id"]
+    return asked if asked in ids or ids.is_empty() else ids[0]
+
+
 def pseudonym_of(runtime: Runtime, venue: Row, customer_id: str, people: pl.DataFrame) -> int:
     """Return a customer id's pseudonym. An unlisted visitor's id is the pseudonym itself."""
     if (

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from footpath.gateway.people.records import NO_SUCH_CUSTOMER, former_links, pseudonym_of
+from footpath.gateway.people.records import NO_SUCH_CUSTOMER, former_links, listed_id, pseudonym_of
 from footpath.gateway.predictions.feed import look_up_many
 from footpath.gateway.predictions.tables import customers
 from footpath.gateway.privacy.logins import read_login_ties
@@ -103,6 +103,7 @@ def _find_person(runtime: Runtime, venue: Row, customer_id: str) -> Person:
 
 
 def describe_record(runtime: Runtime, venue: Row, customer_id: str) -> CustomerRecord:
+    customer_id = listed_id(runtime, venue, customer_id)
     person = _find_person(runtime, venue, customer_id)
     return CustomerRecord(
         customer_id=customer_id, listed=person.rows.height > 0, devices=len(person.devices)
@@ -110,6 +111,7 @@ def describe_record(runtime: Runtime, venue: Row, customer_id: str) -> CustomerR
 
 
 def export_customer(runtime: Runtime, venue: Row, customer_id: str) -> CustomerExport:
+    customer_id = listed_id(runtime, venue, customer_id)
     person, served = _find_person(runtime, venue, customer_id), []
     with suppress(NotReadyError):
         served = look_up_many(runtime.database, venue, [customer_id]).items

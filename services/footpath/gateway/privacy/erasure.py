@@ -6,7 +6,12 @@ from fastapi.concurrency import run_in_threadpool
 
 from footpath.gateway.access.tables import keys
 from footpath.gateway.jobs.queue import active_jobs
-from footpath.gateway.people.records import NO_SUCH_CUSTOMER, editing_people, pseudonym_of
+from footpath.gateway.people.records import (
+    NO_SUCH_CUSTOMER,
+    editing_people,
+    listed_id,
+    pseudonym_of,
+)
 from footpath.gateway.predictions.records import remove_customers
 from footpath.gateway.predictions.withholding import withhold
 from footpath.gateway.privacy.logins import read_login_ties
@@ -40,6 +45,7 @@ def erase(
     with editing_people(runtime, venue.id) as edit:
         ties = read_login_ties(runtime, edit.connection, venue.id, edit.people["device"])
         if customer_id is not None:
+            customer_id = listed_id(runtime, edit.venue, customer_id)
             who = pseudonym_of(runtime, venue, customer_id, edit.people)
         else:
             who = _pseudonym_of_key(runtime, venue, device, login)

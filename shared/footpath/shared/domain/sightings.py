@@ -15,6 +15,7 @@ from footpath.shared.storage.store import Store
 
 MAX_UPLOAD_BYTES = 20 << 30
 MAX_ID_LENGTH = 256
+NO_RECORDS = "Its list of records is empty."
 # Values of `trigger`. Entering a zone and then leaving it make one interval.
 ENTER, EXIT = 1, 2
 # Times, signals and flags stay as written, so that the settings that read them can change later.
@@ -117,7 +118,7 @@ def check_readable(summary: IngestSummary, settings: VenueSettings) -> None:
 
 
 def check_mostly_readable(summary: IngestSummary) -> None:
-    if not summary.rows_read:
+    if not summary.rows_read and NO_RECORDS not in summary.understood.notes:
         raise InputError("The file holds no sightings.")
     if 2 * summary.rows_unreadable > summary.rows_read - summary.not_sightings:
         first = summary.examples[0]

@@ -20,7 +20,7 @@ def has_open_order(cells: pl.Series) -> bool:
     return not _open_dates(cells).is_empty()
 
 
-def find_order(cells: pl.Series) -> DateOrder | None:
+def find_order(cells: pl.Series, likeliest: DateOrder = "dmy") -> DateOrder | None:
     """Return the order of dates like 01/02/2026, or None if there are none.
 
     Raises OpenQuestionsError if these dates could be read in more than one way.
@@ -47,12 +47,13 @@ def find_order(cells: pl.Series) -> DateOrder | None:
         possible.pop("mdy", None)
     if len({tuple(days) for days in possible.values()}) == 1:
         return next(iter(possible))
-    example = str(dates["text"].min()).removesuffix(" 00:00:00")
+    example = str(dates["text"].min()).split()[0]
     text = (
         f"Dates like {example!r} can be read in more than one order. "
         'Say which: "dmy", "mdy" or "ymd".'
     )
-    raise OpenQuestionsError([Question(text, "columns.date_order", next(iter(possible), "dmy"))])
+    offered = likeliest if likeliest in possible else next(iter(possible), likeliest)
+    raise OpenQuestionsError([Question(text, "columns.date_order", offered)])
 
 
 def _rules_out(days: pl.Series, year_first: pl.Series) -> bool:

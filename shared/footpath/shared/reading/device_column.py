@@ -14,6 +14,12 @@ _KIND_OF_DEVICE = (
 )
 
 
+def names_kinds(sample: Sample, column: int, logins: int) -> bool:
+    """Return True if a column has kinds of device, such as iPhone, that several logins share."""
+    is_shared = sample.distinct(column) < sample.distinct(logins)
+    return is_shared and sample.mostly(column, _KIND_OF_DEVICE)
+
+
 def choose_device(
     header: Sequence[str], fields: Fields, sample: Sample, unused: Sequence[int]
 ) -> tuple[int, Question | None]:

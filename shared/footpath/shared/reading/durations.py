@@ -19,21 +19,25 @@ _UNITS = "".join(
     rf"(?:(\d+(?:[.,]\d+)?) ?(?:{unit})(?:\(s\))?(?:[ ,.:t]|and)*)?" for unit in _SECONDS_IN
 )
 # ISO 8601's PT20M fits too.
-_LENGTH = rf"^(?:pt?)?{_UNITS}(?:(\d+):(\d\d):(\d\d(?:[.,]\d+)?))?$"
+_LENGTH = rf"^(?:pt?)?{_UNITS}(?:(\d+):(\d+):(\d\d(?:[.,]\d+)?))?$"
 # A spreadsheet keeps a day or more as a date soon after its day zero.
 _DAY_ZERO = {"1900": dt.date(1899, 12, 31), "1904": dt.date(1904, 1, 1)}
 
 
-def unit_named_in(column: str) -> float:
+def _unit_named_in(column: str) -> float:
     """Return the seconds in the unit that a name such as "Duration (min)" ends in, or else 1."""
     words = re.findall("[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower())
-    if len(words) < 2 or ":" in column:
+    if not words or ":" in column:
         return 1
     return next((size for unit, size in _SECONDS_IN.items() if re.fullmatch(unit, words[-1])), 1)
 
 
-def read_seconds(cells: pl.Series, unit_seconds: float = 1) -> pl.Series:
-    """Return lengths in seconds, or null. A bare number is in the given unit."""
+def read_seconds(cells: pl.Series, column: str = "") -> pl.Series:
+    """Return lengths in seconds, or null. The `column`'s name may give a unit, or say hh:mm."""
+    unit_seconds = _unit_named_in(column)
+    if cells.dtype == pl.String and (form := re.search(r"(?i)\b(h+:mm?|m+:ss?)\b(?!:)", column)):
+        whole = "$1:00" if form[1][0] in "hH" else "0:$1"
+        cells = cells.str.replace(r"^\s*(\d+:\d\d)\s*$", whole)
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds() / 1e6
     if cells.dtype == pl.String:

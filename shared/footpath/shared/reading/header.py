@@ -246,4 +246,4 @@ def _describe_lack(header: Sequence[str], fields: Fields, missing: list[str]) ->
 def looks_like_data(cell: str) -> bool:
     """Return True for an address, a time or a long number, which no column is called."""
     cell = cell.replace("802.1", "")
-    return bool(re.search(r"\S@\S|\d{5}|\d[:./-]\d|(?:[0-9A-Fa-f]{2}[:-]){3}", cell))
+    return bool(re.search(r"\w@\w|\d{5}|\d[:./-]\d|(?:[0-9A-Fa-f]{2}[:-]){3}", cell))

@@ -1,12 +1,14 @@
 """Finding the rows in JSON values: inside wrappers and lists, with nested keys made dotted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from footpath.shared.reading.header import Fields
 
 Row = dict[str, Any]
 _MOST_NESTED_KEYS, _MOST_WRAPPERS, _SAMPLE_RECORDS = 4, 3, 200
+_USUAL_LISTS = ("data", "results", "items", "clients", "events", "rows", "devices", "sessions")
 
 
 class RowFinder:
@@ -18,10 +20,13 @@ class RowFinder:
         self._heading: Row = {}
         # The dotted keys of the lists to go into, the outermost first.
         self._path: list[str] = []
+        # Whether a wrapper's key holds for its rows. A log's sensor and time may stand there.
+        self._is_inherited: Callable[[str], bool] = lambda key: "time" in fields.required
         records = self._sample(first_values)
         while len(self._path) < _MOST_WRAPPERS and (key := self._list_of_rows(records)):
             self._path.append(key)
             records = self._sample(first_values)
+        self._keep_own_times(first_values)
         layout = fields.layout_of(_keys_of(records))
         self._parts = layout.parts if layout else None
         # Whether each value is a row as it stands.
@@ -30,6 +35,20 @@ class RowFinder:
             for value in first_values
         )
         self._heading = {}
+
+    def _keep_own_times(self, first_values: Sequence[Any]) -> None:
+        """If the rows have times, take none from their wrapper: those are of the query."""
+        fields, inherit = self._fields, self._is_inherited
+        if not self._path or "time" not in fields.required:
+            return
+        self._is_inherited = lambda key: False
+        if "time" not in fields.match(_keys_of(self._sample(first_values))):
+            self._is_inherited = inherit
+            return
+        of_time = {"time", "end", "dwell"}
+        self._is_inherited = lru_cache(1000)(
+            lambda key: of_time.isdisjoint(fields.candidates([key]))
+        )
 
     def rows_in(self, value: Any) -> Iterator[Row | None]:
         """Yield a value's rows, and None for anything that stands where a row should."""
@@ -44,7 +63,7 @@ class RowFinder:
 
     def _records(self, value: Any, path: Sequence[str], outer: Row) -> Iterator[Row | None]:
         if isinstance(value, list):
-            self._heading = {}
+            self._heading = next(filter(None, map(self._as_heading, value[-1:])), {})
             for item in value:
                 is_too_deep = isinstance(item, list) and any(isinstance(i, list) for i in item)
                 yield from self._records(None if is_too_deep else item, path, outer)
@@ -52,14 +71,24 @@ class RowFinder:
         if not isinstance(value, dict):
             yield None
             return
-        record = _inherit(flatten(value), outer)
-        if path:
-            inner = record.pop(path[0], None)
-            yield from [None] if inner is None else self._records(inner, path[1:], record)
-        elif name := next((name for key, name in self._headings if record.get(key) == name), None):
-            self._heading = {f"{name.lower()}.{key}": record[key] for key in record}
-        else:
+        record = flatten(value)
+        for key, inherited in outer.items():
+            if not isinstance(inherited, list) and self._is_inherited(key):
+                record[f"outer.{key}" if key in record else key] = inherited
+        if not path and (heading := self._as_heading(record)):
+            self._heading = heading
+        elif not path:
             yield record | self._heading if self._heading else record
+        # A wrapper with no list, such as an error or a title, has no rows.
+        elif (inner := record.pop(path[0], None)) is not None:
+            yield from self._records(inner, path[1:], record)
+
+    def _as_heading(self, item: Any) -> Row:
+        """Return the keys that an item gives the rest of its list, if it is the list's heading."""
+        for key, name in self._headings if isinstance(item, dict) else ():
+            if item.get(key) == name:
+                return {f"{name.lower()}.{own}": item[own] for own in item}
+        return {}
 
     def _sample(self, values: Sequence[Any]) -> list[Row]:
         found = (row for value in values for row in self._records(value, self._path, {}) if row)
@@ -74,6 +103,10 @@ class RowFinder:
                 if _is_list_of_records(value):
                     first = (item for item in value[:_SAMPLE_RECORDS] if isinstance(item, dict))
                     items.setdefault(key, []).extend(map(flatten, first))
+        if not items and fields.required[0] in fields.missing(own_keys):
+            # A poll that found nobody has an empty list.
+            empty = (key for record in records for key in record if record[key] == [])
+            return next((key for key in empty if key.rpartition(".")[2] in _USUAL_LISTS), None)
         if not items or fields.layout_of(own_keys):
             return None
 
@@ -101,14 +134,6 @@ def flatten(record: Row, depth: int = 1) -> Row:
             for inner, found in flatten(value, depth + 1).items():
                 flat[f"{key}.{inner}"] = found
     return flat
-
-
-def _inherit(record: Row, outer: Row) -> Row:
-    """Give a record its wrapper's keys. One that both have is the wrapper's as `outer.KEY`."""
-    for key, value in outer.items():
-        if not isinstance(value, list):
-            record[f"outer.{key}" if key in record else key] = value
-    return record
 
 
 def _is_list_of_records(value: Any) -> bool:

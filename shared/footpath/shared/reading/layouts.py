@@ -30,6 +30,8 @@ class Layout:
     is_bluetooth: bool = False
     # A row's time is when its dwell ends.
     time_is_end: bool = False
+    # Its dwell is the access point's own count. Its end may be when a server gave up waiting.
+    trusts_dwell: bool = False
     # Its sensors are written AP:SSID.
     has_network_suffix: bool = False
     # Its last column is a list that spills into more cells.
@@ -69,13 +71,19 @@ MIST_SESSIONS = Layout(
 LAYOUTS = (
     Layout(
         "FreeRADIUS accounting table",
-        "calling_station_id acct_start_time",
-        {**_RADIUS, "time": "acct_start_time", "end": "acct_stop_time"},
+        "calling_station_id|username acct_start_time",
+        {
+            **_RADIUS,
+            "time": "acct_start_time",
+            "end": "acct_stop_time",
+            "updated": "acct_update_time",
+        },
+        trusts_dwell=True,
         has_network_suffix=True,
     ),
     Layout(
         "FreeRADIUS detail log",
-        "calling_station_id acct_status_type",
+        "acct_status_type",
         {
             **_RADIUS,
             "sensor": f"aruba_location_id {_RADIUS['sensor']}",
@@ -89,23 +97,31 @@ LAYOUTS = (
         has_network_suffix=True,
     ),
     Layout(
+        "FreeRADIUS authentication log",
+        "packet_type logged_at",
+        {"time": "logged_at"},
+        not_a_sighting=("packet_type", ".*"),
+    ),
+    Layout(
         "OpenWISP RADIUS accounting",
         "calling_station_id start_time stop_time|session_time",
-        {**_RADIUS, "time": "start_time", "end": "stop_time"},
+        {**_RADIUS, "time": "start_time", "end": "stop_time", "updated": "update_time"},
+        trusts_dwell=True,
         has_network_suffix=True,
     ),
     Layout(
         "daloRADIUS accounting",
-        "nas_hotspot username start_time stop_time",
+        "nas_hotspot|hotspot username start_time stop_time",
         {
             "device": "user_mac_address mac_address calling_station_id",
-            "sensor": "nas_hotspot nas_ip_address",
+            "sensor": "nas_hotspot hotspot nas_ip_address",
             "sensor_alias": "nas_ip_address",
             "login": "username",
             "time": "start_time",
             "end": "stop_time",
-            "dwell": "total_session_time_seconds total_session_time",
+            "dwell": "total_session_time_seconds total_session_time total_time",
         },
+        trusts_dwell=True,
     ),
     Layout(
         "daloRADIUS online users",
@@ -128,7 +144,7 @@ LAYOUTS = (
     ),
     Layout(
         "UniFi clients",
-        "mac ap_mac last_seen assoc_time|essid|is_wired|site_id",
+        "mac ap_mac|sw_mac last_seen assoc_time|essid|is_wired|site_id",
         # first_seen is the first time ever, and rssi is decibels over the noise.
         {
             "device": "mac",

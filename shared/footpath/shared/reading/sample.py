@@ -9,6 +9,13 @@ import polars as pl
 from footpath.shared.reading.cells import BLANKS, as_written
 
 MAC = r"^'?(?!\d+$)(?:[0-9a-f]{2}[:.-]?){5}[0-9a-f]{2}$"
+CLOCK = r"^\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?[ a-z.]*(?:[+-][\d:]+)?$"
+DATE = r"^(?:\d{1,4}[-/. ]+\w+[-/. ]+\d{1,4}|20\d{6})(?:[ t]00:00:00[.0]*)?$"
+# A Unix time, or a date with a time of day.
+MOMENT = (
+    r"^[12]\d{9}(?:\d{2,4}|\d{6}|\d{9})?(?:[.,]\d+)?$"
+    r"|\d{4}.*\d:\d\d|\d:\d\d.*\d{4}|\d[-/.]\d\d?[-/.]\d+[ t,]+\d\d?[:h.]\d\d"
+)
 _BLANKS = frozenset(BLANKS)
 
 

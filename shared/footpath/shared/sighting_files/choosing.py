@@ -3,10 +3,13 @@
 import re
 from collections.abc import Sequence
 
+import polars as pl
+
+from footpath.shared.domain.clock import DAY_US
 from footpath.shared.errors import InputError
 from footpath.shared.questions import Question
 from footpath.shared.reading.blocks import Table
-from footpath.shared.reading.device_column import choose_device
+from footpath.shared.reading.device_column import choose_device, names_kinds
 from footpath.shared.reading.header import (
     Fields,
     Positions,
@@ -16,34 +19,13 @@ from footpath.shared.reading.header import (
     name_for_users,
 )
 from footpath.shared.reading.layouts import plain_name
-from footpath.shared.reading.sample import MAC, Sample
+from footpath.shared.reading.sample import CLOCK, DATE, MAC, MOMENT, Sample
+from footpath.shared.reading.times import TimeRules, read_times
 from footpath.shared.sighting_files.fields import START_NAMES
+from footpath.shared.sighting_files.unnamed_sensors import possible_sensors
 
-_CLOCK = r"^\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?[ a-z.]*(?:[+-][\d:]+)?$"
-_DATE = r"^(?:\d{1,4}[-/. ]+\w+[-/. ]+\d{1,4}|20\d{6})(?:[ t]00:00:00[.0]*)?$"
-# A Unix time, or a date with a time of day.
-_MOMENT = (
-    r"^[12]\d{9}(?:\d{2,4}|\d{6}|\d{9})?(?:[.,]\d+)?$"
-    r"|\d{4}.*\d:\d\d|\d:\d\d.*\d{4}|\d[-/.]\d\d?[-/.]\d+[ t,]+\d\d?[:h.]\d\d"
-)
-_NUMBER = r"^[-+]?[\d.,]+$"
+_LENGTH_IN_WORDS = r"^(?:\d+ ?(?:days?|h|hrs?|hours?|mins?|minutes?|secs?|seconds?)\b,? ?)+$"
 _ZONE = r"^(?:[a-z]{1,5}|[a-z_]+/[a-z_/]+|(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?)$"
-_LIKE_A_NAME = r"^(?!(?:true|false|yes|no|ff:ff:.*)$)\w[\w .:/&'()>#-]{0,60}$"
-# Words in the name of a column that says where a device was.
-_SENSOR_WORDS = (
-    r"\b(?:ap|aps|loc|site|spot|nas|gw|pos|shop|ort)\b|sensor|node|gateway|anten|hotspot|locat"
-    r"|place|zone|room|door|reader|scanner|sniff|router|access ?point|monitor|receiv|capteur|borne"
-    r"|standort|lieu|lugar|ubicaci"
-)
-# Words in the name of a column that says something else, though its cells repeat as sensors' do.
-_OTHER_WORDS = (
-    r"\b(?:os|ip|oui|seq|len|id|no|fc|ch|da|ra|dst|age|sex|day|date|hour|year|week|[xyz]|tx|rx)\b"
-    r"|ssid|vendor|manufact|brand|model|chan|freq|band|rate|type|kind|status|state|proto|vlan|note"
-    r"|comment|remark|descr|name|host|user|gender|label|count|packet|bytes|size|length|random"
-    r"|version|event|action|result|reason|direction|battery|power|noise|snr|uuid|major|minor|sequence"
-    r"|probe|frame|flag|month|weekday|time|secur|auth|role|source|dest|info|extra|text|message|floor"
-    r"|occupan|capab|element|fingerprint"
-)
 
 
 class Chooser:
@@ -62,9 +44,38 @@ class Chooser:
         else:
             self._choose_by_cells()
         check_distinct(self._header, fields, self.columns)
-        if missing := fields.missing(self._header, self.columns):
-            likely = self._likely_columns()
-            self.questions += ask_for_columns(self._header, fields, missing, likely)
+        self._check_sensor_is_no_id()
+        missing = fields.missing(self._header, self.columns)
+        if "device" in missing and (self.is_quiet or self._is_known_by_login()):
+            missing.remove("device")
+        self._likely = self._likely_columns() if missing else {}
+        if missing:
+            self.questions += ask_for_columns(self._header, fields, missing, self._likely)
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether the first rows are all about something else, as in a poll of an empty venue."""
+        if not self.layout or not self.layout.not_a_sighting or "record_kind" not in self.columns:
+            return False
+        kinds = set(self._sample.cells(self.columns["record_kind"][0]))
+        return all(re.fullmatch(self.layout.not_a_sighting[1], kind, re.I) for kind in kinds)
+
+    def _is_known_by_login(self) -> bool:
+        """Return True for a log of e-mail addresses that has no column like a device's."""
+        if "login" not in self.columns or "device" in self._fields.chosen:
+            return False
+        has_addresses = self._sample.those_mostly(self._unused(), MAC)
+        return self._sample.mostly(self.columns["login"][0], "@") and not has_addresses
+
+    def _check_sensor_is_no_id(self) -> None:
+        """Refuse to store devices or logins as sensors' names, which are not pseudonymised."""
+        sensors = self.columns.get("sensor", [])
+        ids = {*self.columns.get("device", []), *self.columns.get("login", [])}
+        if ids.intersection(sensors) or self._sample.those_mostly(sensors, r"^\S+@\S+\.\w+$"):
+            raise InputError(
+                "The sensor's column holds devices or logins, which would then be stored as they "
+                "are written. Name another under [columns]."
+            )
 
     def _follow_layout(self) -> None:
         for field, columns in self._candidates.items():
@@ -76,15 +87,19 @@ class Chooser:
         for field, other in (("sensor_alias", "sensor"), ("received", "time")):
             if other in self._fields.chosen:
                 self.columns.pop(field, None)
-        if self.columns.get("sensor_alias") == self.columns.get("sensor"):
-            self.columns.pop("sensor_alias", None)
+            if self.columns.get(field) == self.columns.get(other):
+                self.columns.pop(field, None)
+        if "time" in self._fields.chosen:
+            self.columns.pop("delay", None)
 
     def _choose_by_cells(self) -> None:
         if "device" in self._candidates:
             device, question = choose_device(
                 self._header, self._fields, self._sample, self._unnamed()
             )
-            self.columns["device"] = [device]
+            logins = self._candidates.get("login")
+            if question or not logins or not names_kinds(self._sample, device, logins[0]):
+                self.columns["device"] = [device]
             self.questions += [question] if question else []
         self._choose_time()
         self._take("sensor", self._filled_first(self._free("sensor")))
@@ -97,8 +112,46 @@ class Chooser:
         self._take("rssi", self._sample.those_mostly(signals, "^[-\u2212]") or signals)
         for field in ("randomized", "granted", "end", "dwell", "login"):
             self._take(field, self._filled_first(self._free(field)))
+        if not {"end", "dwell"} & {*self.columns, *self._fields.chosen}:
+            self._take("dwell", self._sample.those_mostly(self._unnamed(), _LENGTH_IN_WORDS))
+        self._check_ends_are_not_last_times()
         self._take("end_date", self._free("end_date") if "end" in self.columns else [])
         self._take("timezone", self._sample.those_mostly(self._free("timezone"), _ZONE))
+
+    def _check_ends_are_not_last_times(self) -> None:
+        """Ask if `first_seen` is the first time ever, as in a polled list of clients."""
+        if "end" not in self.columns or "time" not in self.columns or "time" in self._fields.chosen:
+            return
+        (first, *_), (last, *_) = self.columns["time"], self.columns["end"]
+        if "first" not in plain_name(self._header[first]):
+            return
+        times = (pl.Series(self._sample.cells(column), dtype=pl.String) for column in (first, last))
+        starts, ends = (
+            read_times(cells.str.to_uppercase(), TimeRules("dmy"))["us"] for cells in times
+        )
+        if 2 * (ends - starts > DAY_US).sum() > len(starts):
+            start, end = (name_for_users(self._header, column) for column in (first, last))
+            text = (
+                f"Most rows last for days, so {start!r} may be the first time ever. If each row "
+                "is a moment at which the device was seen, say so."
+            )
+            self.questions += [
+                Question(text, "columns.time", end),
+                Question(text, "columns.end", False),
+            ]
+
+    def unused_times(self) -> list[str]:
+        """Return a note if rows are read as moments though a column may say when they end."""
+        if self.layout or {"end", "dwell"} & {*self.columns, *self._fields.chosen}:
+            return []
+        names = [
+            name_for_users(self._header, c)
+            for c in self._sample.those_mostly(self._unused(), MOMENT)
+        ]
+        return [
+            f"Rows are read as moments. If {name!r} is their end, say so under [columns]."
+            for name in names[:1]
+        ]
 
     def _choose_time(self) -> None:
         sample, named = self._sample, self._free("time")
@@ -106,20 +159,20 @@ class Chooser:
             # Beside a start and an end, a plain timestamp is when the row was written.
             starts = set(map(plain_name, START_NAMES.split()))
             named.sort(key=lambda column: plain_name(self._header[column]) not in starts)
-        self._take("time", sample.those_mostly(named, f"{_MOMENT}|{_CLOCK}") or named)
+        self._take("time", sample.those_mostly(named, f"{MOMENT}|{CLOCK}") or named)
         has_header = not any(map(looks_like_data, self._header))
         if "time" not in self._fields.chosen and "time" not in self.columns and has_header:
-            moments = sample.those_mostly(self._unnamed(), _MOMENT)
+            moments = sample.those_mostly(self._unnamed(), MOMENT)
             self._take("time", moments if len(moments) == 1 else [])
         if "time" not in self.columns:
             return
         time = self.columns["time"][0]
-        if len(self.columns["time"]) == 1 and sample.mostly(time, _DATE):
-            clocks = sample.those_mostly(self._unnamed(), _CLOCK)
+        if len(self.columns["time"]) == 1 and sample.mostly(time, DATE):
+            clocks = sample.those_mostly(self._unnamed(), CLOCK)
             if len(clocks) == 1 and "time" not in self._fields.chosen:
                 self.columns |= {"date": [time], "time": clocks}
-        elif len(self.columns["time"]) == 1 and not sample.mostly(time, _MOMENT):
-            dates = sample.those_mostly([*self._free("date"), *self._unnamed()], _DATE)
+        elif len(self.columns["time"]) == 1 and not sample.mostly(time, MOMENT):
+            dates = sample.those_mostly([*self._free("date"), *self._unnamed()], DATE)
             self._take("date", dates or self._free("date"))
         halves = sample.those_mostly(self._unnamed(), r"^[ap]\.? ?m\.?$")
         for field, column in zip(("am_pm", "end_am_pm"), halves, strict=False):
@@ -129,7 +182,11 @@ class Chooser:
         """Return a question if the table has no sensor column by name, but one by its cells."""
         if self.layout or "sensor" in self._fields.chosen or self._fields.by_position:
             return None
-        if not (columns := self._possible_sensors()):
+        # A second column of devices is their kind or their name, unless it holds addresses.
+        named = self._candidates.get("device", [])
+        others = [c for c in self._unused() if c not in named or self._sample.mostly(c, MAC)]
+        others = [column for column in others if column not in self._likely.values()]
+        if not (columns := possible_sensors(self._header, self._sample, others)):
             return None
         name = name_for_users(self._header, columns[0])
         text = (
@@ -138,34 +195,12 @@ class Chooser:
         )
         return Question(text, "columns.sensor", name)
 
-    def _possible_sensors(self) -> list[int]:
-        """Return the columns that may say where a device was, the likeliest first."""
-        sample, by_name, by_cells = self._sample, [], []
-        for column in self._unused():
-            words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", self._header[column]).lower()
-            rows, values = len(sample.filled(column)), sample.distinct(column)
-            if not rows or sample.mostly(column, f"{_MOMENT}|{_CLOCK}|{_DATE}"):
-                continue
-            if re.search(_SENSOR_WORDS, words) and "time" not in words:
-                by_name.append(column)
-            elif re.search(_OTHER_WORDS, words) or self._describes_the_device(column):
-                continue
-            elif sample.mostly(column, _NUMBER):
-                is_a_code = 1 < values <= min(rows / 2, 100) and sample.mostly(column, r"^\d+$")
-                by_cells += [column] * is_a_code
-            elif values <= max(rows / 2, 5) and sample.mostly(column, _LIKE_A_NAME):
-                by_cells.append(column)
-        return by_name + by_cells
-
-    def _describes_the_device(self, column: int) -> bool:
-        """Return True for another name of the device, such as `Device` (iPhone) beside its MAC."""
-        return column in self._candidates.get("device", []) and not self._sample.mostly(column, MAC)
-
     def _likely_columns(self) -> dict[str, int]:
         """Return the columns whose cells suit the required fields, to suggest in a question."""
         unused, sample = self._unused(), self._sample
         addresses = sorted(sample.those_mostly(unused, MAC), key=sample.distinct, reverse=True)
-        found = {"device": addresses, "time": sample.those_mostly(unused, _MOMENT)}
+        found = {"device": addresses, "time": sample.those_mostly(unused, MOMENT)}
+        found["device"] += sample.those_mostly(unused, "@") + self.columns.get("login", [])
         return {field: columns[0] for field, columns in found.items() if columns}
 
     def _take(self, field: str, columns: Sequence[int]) -> None:

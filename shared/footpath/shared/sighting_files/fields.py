@@ -28,10 +28,13 @@ _NAMES = {
     "granted": "granted access_granted is_granted",
     "end": "end end_time ended_at finished_at exit_time last_seen stop stop_time session_end "
     "session_end_time disconnect disconnect_time disconnected_at disconnected "
-    "disassociation_time logout_time time_out",
+    "disassociation_time logout_time time_out finish finish_time until left_at departure "
+    "departure_time fin bis ende",
     "dwell": "dwell dwell_seconds dwell_s dwell_time duration duration_seconds duration_s "
     "session_duration session_time session_length connection_duration connected_time "
-    "duration_sec duration_ms duration_min duration_minutes dwell_ms dwell_min dwell_minutes",
+    "duration_sec duration_ms duration_min duration_minutes dwell_ms dwell_min dwell_minutes "
+    "time_connected time_online online_time connection_time time_spent minutes "
+    "durée duree dauer duración duracion durata",
     "login": f"{ACCOUNT_NAMES} {EMAIL_NAMES} {PHONE_NAMES}",
     # The rest of a time that is written in several columns.
     "date": "date day start_date",

@@ -1,7 +1,7 @@
 """From a table's cells to stored sightings: checks, pseudonyms, and counts of what was dropped."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,6 @@ from footpath.shared.domain.pseudonyms import Pseudonyms
 from footpath.shared.domain.sightings import SIGHTINGS, signal_counts
 from footpath.shared.errors import TooLargeError
 from footpath.shared.reading.cells import factorize, flags, is_blank, numbers, tidy
-from footpath.shared.reading.durations import unit_named_in
 from footpath.shared.reading.layouts import Layout
 from footpath.shared.reading.times import TimeRules
 from footpath.shared.schemas.api import Understood
@@ -51,8 +50,10 @@ class Cleaner:
         layout = sighting_fields(self.request.columns).layout_of(reading.header) or _NO_LAYOUT
         if "sensor" not in cells:
             cells = cells.with_columns(sensor=pl.lit(reading.sensor, pl.String))
-        cells = _without_empty_rows(cells)
+        if "device" not in cells and "login" not in cells:
+            cells = cells.with_columns(device=pl.lit(None, pl.String))
         cells, not_sightings = _without_other_records(cells, layout)
+        cells = _without_empty_rows(cells)
         cells, refused_swipes = _without_refused_swipes(cells)
         faults = Faults(cells)
         faults.add(cells["ragged"], "it has more cells than the header, or is damaged")
@@ -63,9 +64,11 @@ class Cleaner:
         columns = self._who(cells, layout, faults)
         has_suffix = layout.has_network_suffix and self.request.columns.sensor is None
         columns["sensor"] = read_sensors(cells, has_suffix, self.places, faults)
-        rules, unit = time_rules(reading, self.request), unit_named_in(_name_of(reading, "dwell"))
-        time_is_end = layout.time_is_end and self.request.columns.time is None
-        columns |= read_intervals(cells, rules, unit, time_is_end, faults)
+        if self.request.columns.time or self.request.columns.end:
+            # The layout knows nothing of columns that the settings choose.
+            layout = replace(layout, time_is_end=False, trusts_dwell=False)
+        rules, dwell_column = time_rules(reading, self.request), _name_of(reading, "dwell")
+        columns |= read_intervals(cells, rules, dwell_column, layout, faults)
         if "trigger" in cells:
             columns["trigger"] = cells["trigger"]
         if "rssi" in cells:

@@ -10,7 +10,12 @@ from typing import IO
 
 import polars as pl
 
-from footpath.shared.domain.sightings import MAX_UPLOAD_BYTES, settings_needed, signal_counts
+from footpath.shared.domain.sightings import (
+    MAX_UPLOAD_BYTES,
+    NO_RECORDS,
+    settings_needed,
+    signal_counts,
+)
 from footpath.shared.questions import OpenQuestionsError, Question
 from footpath.shared.reading.blocks import Table
 from footpath.shared.reading.containers import naming, unpack
@@ -30,7 +35,7 @@ from footpath.shared.sighting_files.rows import time_rules
 
 MAX_PARQUET_ROWS = 2_000_000_000
 # Fields that only help to read others, and that a receipt does not list.
-_UNLISTED = ("record_kind", "received", "delay")
+_UNLISTED = ("record_kind", "updated", "received", "delay")
 
 
 @dataclass
@@ -123,10 +128,18 @@ class SightingsFile:
             source = _table_as_source(part, table, reading, fields)
             source.understood.layout = chooser.layout.name if chooser.layout else None
             source.questions = [] if continues else chooser.questions
-            if "sensor" not in columns:
+            source.understood.notes += chooser.unused_times()
+            if "sensor" not in columns and not chooser.is_quiet:
                 self._name_the_sensor(source, name, chooser.ask_for_sensor())
             earlier = reading
             yield source
+        if earlier is None and file.kind == "json":
+            yield Source(
+                name,
+                Reading(header=[], columns={}),
+                Understood(notes=[NO_RECORDS]),
+                lambda: iter([]),
+            )
 
     def _name_the_sensor(self, source: Source, name: str, doubt: Question | None = None) -> None:
         """Give a sensor to a source that has no column for it: the one asked for, or its folder."""
@@ -151,7 +164,8 @@ class SightingsFile:
             if "time" in source.reading.columns
             for cells in source.blocks()
         ]
-        return find_order(pl.concat(days).unique())
+        is_american = (self.request.timezone or "").startswith(("America/", "US/"))
+        return find_order(pl.concat(days).unique(), likeliest="mdy" if is_american else "dmy")
 
     def _ask_for_zone(self, source: Source, times: pl.Series) -> list[Question]:
         zone = unknown_zone(times, time_rules(source.reading, self.request))
@@ -160,7 +174,8 @@ class SightingsFile:
         shown = zone.upper() if re.fullmatch("[a-z]{2,5}", zone) else "a zone given by name"
         if venue_zone := self.request.timezone:
             text = (
-                f"The times are in {shown}, which is not one of {venue_zone}. Say which zone it is."
+                f"The times are in {shown}, which is not one of {venue_zone}. "
+                "Say which zone it is, by a name such as America/New_York."
             )
             return [Question(text, "columns.timezone", "AREA/CITY")]
         text = (
