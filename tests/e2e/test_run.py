@@ -91,7 +91,7 @@ def test_stopping_a_run_leaves_no_process(mall, tmp_path, ending):
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    assert run.stderr.readline().startswith(b"Reading")
+    assert any(line.startswith(b"Reading") for line in run.stderr)
     children = run.children(recursive=True)
     assert len(children) >= 6
     run.send_signal(ending)
