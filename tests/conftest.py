@@ -73,4 +73,6 @@ def venue(server):
 
 @pytest.fixture(scope="session")
 def mall():
-    return simulate(400, stores=22, days=14, enrolled=0.9, labelled=0.7, probe_seconds=90)
+    return simulate(
+        400, seed=1, stores=22, days=14, visits=4, enrolled=0.9, labelled=0.7, probe_seconds=90
+    )

@@ -19,7 +19,7 @@ class Mall:
 
     def __init__(self):
         first_day = dt.date.today() - dt.timedelta(10 * DAYS + 100)
-        self.simulation = simulate(27_500, seed=31, labelled=0.1, first_day=first_day)
+        self.simulation = simulate(27_500, seed=31, visits=4, labelled=0.1, first_day=first_day)
         day = (pl.col("time") - self.simulation.first_midnight) // 86_400
         sightings = self.simulation.sightings
         self.days = [

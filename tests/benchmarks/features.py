@@ -159,7 +159,7 @@ def main():
         sign_in(page, deployment.serve())
         analyse(load(deployment.client().venue("warm"), simulate(300)))
         for visitors in VISITORS:
-            (mall := simulate(visitors, seed=29)).write(folder := Path(scratch))
+            (mall := simulate(visitors, seed=29, visits=4)).write(folder := Path(scratch))
             (sightings := shoppers_only(mall)).write_csv(folder / "sightings.csv")
             sizes.append(f"{sightings.height:,}")
             for name, used in measure_all(deployment, page, mall, folder):

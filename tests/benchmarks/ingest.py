@@ -92,9 +92,9 @@ def beside_a_copy(name, log, rows):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
-        simulate(33_000, seed=24).sightings.head(10_000_000).write_csv(log)
+        simulate(33_000, seed=24, visits=4).sightings.head(10_000_000).write_csv(log)
         beside_a_copy("Plain sightings", log, 10_000_000)
-        sessions = accounting_table(simulate(550_000, seed=25, days=90)).head(5_000_000)
+        sessions = accounting_table(simulate(550_000, seed=25, visits=4, days=90)).head(5_000_000)
         sessions.write_csv(log)
         print(f"The RADIUS table has {sessions['callingstationid'].n_unique():,} devices")
         beside_a_copy("A RADIUS table", log, sessions.height)

@@ -17,7 +17,7 @@ from tests.benchmarks.measure import target, timed, watching
 
 
 def mall_paths(count):
-    mall = simulate(count, seed=21)
+    mall = simulate(count, seed=21, visits=4)
     letter = pl.Series(mall.mall.categories).rank("dense").gather(mall.stays["store"])
     stays = mall.stays.with_columns(step=pl.Series(list("-ABCDEFGHIJK")).gather(letter))
     stays = stays.filter((pl.col("step") != pl.col("step").shift()).over("visit").fill_null(True))

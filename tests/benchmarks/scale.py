@@ -64,7 +64,7 @@ def two_cores_against_one():
 
 def more_workers():
     """Two deployments take turns, so that the machine's drift falls on both alike."""
-    mall = simulate(50_000, seed=25, visits=1.8, labelled=0.02)
+    mall = simulate(50_000, seed=25, visits=2.25, labelled=0.02)
     settings = {"threads": 1, "concurrency": 1, "shard_sightings": 900_000}
     with (
         Redis() as redis,
@@ -84,7 +84,7 @@ def more_workers():
 
 
 def more_data():
-    mall, seconds = simulate(50_100, seed=26, visits=1.92, labelled=0.1), {}
+    mall, seconds = simulate(50_100, seed=26, visits=2.45, labelled=0.1), {}
     with Deployment() as deployment:
         analyse(load(deployment.serve().client().venue("warm"), simulate(300)))
         for count in (1, 10):

@@ -27,8 +27,8 @@ def mall_files(mall, people=None):
 
 def shapes(n):
     """(name, (places, people, logs)). Each has n sightings, but for the last two."""
-    yield "3 places", mall_files(simulate(n // 310, stores=3))
-    yield "2,000 places", mall_files(simulate(n // 310, stores=2000))
+    yield "3 places", mall_files(simulate(n // 310, stores=3, visits=4))
+    yield "2,000 places", mall_files(simulate(n // 310, stores=2000, visits=4))
     log = pl.DataFrame({"sensor": np.arange(n) // 40 % 50, "time": T0 + 3 * np.arange(n)})
     log = log.with_columns(rssi=np.random.default_rng(0).integers(-90, -40, n))
     yield "one device", (None, pl.DataFrame({"device": [7]}), [csv(log.with_columns(device=7))])
@@ -36,7 +36,7 @@ def shapes(n):
         "a device a sighting",
         (None, None, [csv(log.with_columns(device=np.arange(n), dwell=90))]),
     )
-    mall, count = simulate(3200), n // 50_000
+    mall, count = simulate(3200, visits=4), n // 50_000
     stated = {f"a{k}": pl.col(("gender", "age")[k % 2]) for k in range(count)}
     yield (
         "2 or 20 attributes",

@@ -140,7 +140,7 @@ def fixed_costs(deployment):
 
 
 def main():
-    mall = simulate(55_000, seed=27, visits=1.71)
+    mall = simulate(55_000, seed=27, visits=2.1)
     with Deployment() as deployment:
         mall.write(folder := deployment.folder / "mall")
         analyse(load(deployment.serve().client().venue("warm"), simulate(300)))

@@ -7,43 +7,69 @@ patterns. A visit follows one pattern. The pattern and the group together decide
 import numpy as np
 import polars as pl
 
-from footpath.shared.domain.stays import ranks_within
 from footpath.simulator.mall import AGE_SHARES, CLOSING_HOUR, GENDER_SHARES, OPENING_HOUR, Mall
 
 # A stay is the time to walk in and pay, plus a log-normal time of browsing.
 _SHORTEST_SECONDS = 150
 _BROWSING_LOG_SD = 0.5
+# Some stays are only a quick look, whoever makes them.
+_QUICK_SHARE, _QUICK_SECONDS = 0.12, (60, 240)
+# How often people come follows a gamma distribution of this shape: most once, and a few very often.
+_FREQUENCY_SHAPE = 0.6
+# This share of the visitors stop coming at some point in the period.
+_LEAVING_SHARE = 0.25
 GROUP_SHARES = np.outer(GENDER_SHARES, AGE_SHARES).ravel()
 
 
 def _draw_columns(
-    probabilities: np.ndarray, rows: np.ndarray, rng: np.random.Generator
+    probabilities: np.ndarray,
+    rows: np.ndarray,
+    rng: np.random.Generator,
+    between: tuple[np.ndarray | float, np.ndarray | float] = (0, 1),
 ) -> np.ndarray:
-    """Draw a column for each of `rows`, with the probabilities in that row of the table."""
+    """Draw a column for each of `rows`, with the probabilities in that row of the table.
+
+    `between` confines each draw to a range of quantiles.
+    """
     # Adding its number to each row's cumulative sums lets one sorted search serve all rows.
     cumulative = (np.cumsum(probabilities, axis=1) + np.arange(len(probabilities))[:, None]).ravel()
     found = (
-        np.searchsorted(cumulative, rows + rng.random(len(rows))) - rows * probabilities.shape[1]
+        np.searchsorted(cumulative, rows + rng.uniform(*between, len(rows)))
+        - rows * probabilities.shape[1]
     )
     return np.clip(found, 0, probabilities.shape[1] - 1)
 
 
-def plan_stays(
-    mall: Mall, groups: np.ndarray, days: int, visits: float, rng: np.random.Generator
-) -> pl.DataFrame:
-    """Return the true stays of visitors who come about `visits` times each in `days` days.
+def _plan_visits(
+    mall: Mall, visitors: int, weekdays: np.ndarray, visits: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each visit's person, day and pattern, in that order. `weekdays` has each day's."""
+    more = rng.poisson(rng.gamma(_FREQUENCY_SHAPE, (visits - 1) / _FREQUENCY_SHAPE, visitors))
+    person = np.repeat(np.arange(visitors), 1 + more)
+    mixes = rng.dirichlet(np.full(len(mall.habits), 0.25), visitors)
+    pattern = _draw_columns(mixes, person, rng)
+    # Those who drift away have a part of the period. As many others are new to the mall, and have
+    # the rest of it, so that traffic stays level.
+    kind, turn = rng.random(visitors), rng.uniform(0.15, 0.85, visitors)
+    first = np.where(kind > 1 - _LEAVING_SHARE, turn, 0)[person]
+    last = np.where(kind < _LEAVING_SHARE, turn, 1)[person]
+    by_day = mall.weekdays[:, weekdays] / mall.weekdays[:, weekdays].sum(axis=1, keepdims=True)
+    day = _draw_columns(by_day, pattern, rng, between=(first, last))
+    # Nobody comes twice in a day.
+    _, kept = np.unique(person * len(weekdays) + day, return_index=True)
+    return person[kept], day[kept], pattern[kept]
 
-    `groups` holds each visitor's group. The columns are person, visit, habit (the visit's pattern),
-    store, start and end (in seconds from the first midnight), and walk (the seconds spent walking
-    after the stay).
+
+def plan_stays(
+    mall: Mall, groups: np.ndarray, weekdays: np.ndarray, visits: float, rng: np.random.Generator
+) -> pl.DataFrame:
+    """Return the true stays of visitors who come about `visits` times each, on average.
+
+    `groups` holds each visitor's group, and `weekdays` each day's weekday from Monday. The columns
+    are person, visit, habit (the visit's pattern), store, is_quick, start and end (in seconds from
+    the first midnight), and walk (the seconds spent walking after the stay).
     """
-    visitors, patterns = len(groups), len(mall.habits)
-    count = np.minimum(1 + rng.poisson(rng.gamma(3, (visits - 1) / 3, visitors)), days)
-    person = np.repeat(np.arange(visitors), count)
-    # Each visit falls in its own stretch of the period, so that nobody comes twice at once.
-    visit_number, visit_count = ranks_within(count), count[person]
-    day = rng.integers(visit_number * days // visit_count, (visit_number + 1) * days // visit_count)
-    pattern = _draw_columns(rng.dirichlet(np.full(patterns, 0.25), visitors), person, rng)
+    person, day, pattern = _plan_visits(mall, len(groups), weekdays, visits, rng)
     hour = np.clip(rng.normal(*mall.arrival_hour[pattern].T), OPENING_HOUR + 0.02, CLOSING_HOUR - 1)
 
     visit = np.repeat(np.arange(len(person)), 1 + rng.poisson(mall.stops[pattern] - 1))
@@ -55,13 +81,17 @@ def plan_stays(
     visit, store = visit[moved], store[moved]
 
     browsing = rng.lognormal(mall.log_minutes[groups[person[visit]], store], _BROWSING_LOG_SD)
-    dwell = _SHORTEST_SECONDS + 60 * browsing
+    is_quick = rng.random(len(visit)) < _QUICK_SHARE
+    dwell = np.where(
+        is_quick, rng.uniform(*_QUICK_SECONDS, len(visit)), _SHORTEST_SECONDS + 60 * browsing
+    )
     stays = pl.DataFrame(
         {
             "person": person[visit],
             "visit": visit,
             "habit": pattern[visit],
             "store": store,
+            "is_quick": is_quick,
             "midnight": day[visit] * 86_400,
             "arrival": hour[visit] * 3600,
             "dwell": dwell,
@@ -86,9 +116,9 @@ def posterior(mall: Mall, stays: pl.DataFrame, visitors: int) -> np.ndarray:
     # A stay is never at the store of the one before it, so that store's probability is left out.
     follows = np.r_[False, visit[1:] == visit[:-1]]
     log_likelihood[follows] -= np.log1p(-mall.choice[pattern, :, np.roll(store, 1)][follows])
-    log_likelihood -= (
-        (np.log(browsing)[:, None] - mall.log_minutes.T[store]) / _BROWSING_LOG_SD
-    ) ** 2 / 2
+    browsed = ~stays["is_quick"].to_numpy()
+    deviation = np.log(browsing[browsed])[:, None] - mall.log_minutes.T[store[browsed]]
+    log_likelihood[browsed] -= (deviation / _BROWSING_LOG_SD) ** 2 / 2
     log_posterior = np.tile(np.log(GROUP_SHARES), (visitors, 1))
     np.add.at(log_posterior, stays["person"].to_numpy(), log_likelihood)
     unnormalised = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))

@@ -31,16 +31,19 @@ class Simulation:
     mall: Mall
     # Each visitor's gender and age, as gender * len(AGES) + age.
     groups: np.ndarray
-    # The true stays: person, visit, habit (the visit's pattern), store, start and end in Unix
-    # seconds, walk (the seconds to the next stay) and radio (a position in `devices`).
+    # The true stays: person, visit, habit (the visit's pattern), store, is_quick, start and end in
+    # Unix seconds, walk (the seconds to the next stay) and radio (a position in `devices`).
     stays: pl.DataFrame
     # A row a device: device, person, enrolled, labelled.
     devices: pl.DataFrame
+    # The sensors that fail for a while: store, and first_day and last_day from 0.
+    outages: pl.DataFrame
     # The start of the first day, in Unix seconds.
     first_midnight: int
     days: int
     probe_seconds: float
     seed: int
+    reception: radio.Reception = radio.USUAL_RECEPTION
 
     @cached_property
     def sightings(self) -> pl.DataFrame:
@@ -50,9 +53,9 @@ class Simulation:
         others = others.with_columns(
             pl.col("radio") + self.devices.height, pl.col("start", "end") + self.first_midnight
         )
-        shoppers = radio.hear(self.stays, stores, self.probe_seconds, rng)
-        log = pl.concat([shoppers, radio.hear(others, stores, _OTHERS_PROBE_SECONDS, rng)])
-        log = log.sort("time", maintain_order=True)
+        shoppers = radio.hear(self.stays, self.mall, self.probe_seconds, rng, self.reception)
+        log = pl.concat([shoppers, radio.hear(others, self.mall, _OTHERS_PROBE_SECONDS, rng)])
+        log = log.filter(~self.is_in_an_outage("time")).sort("time", maintain_order=True)
         return log.select(
             device=pl.concat([self.devices["device"], ids]).gather(log["radio"]),
             sensor=pl.Series(self.mall.sensors).gather(log["store"]),
@@ -60,13 +63,22 @@ class Simulation:
             rssi="rssi",
         )
 
+    def is_in_an_outage(self, time: str) -> pl.Expr:
+        """Return whether a row's `store` has no sensor at the Unix time in this column."""
+        day = (pl.col(time) - self.first_midnight) // 86_400
+        is_down = (
+            (pl.col("store") == store) & day.is_between(first_day, last_day)
+            for store, first_day, last_day in self.outages.rows()
+        )
+        return pl.any_horizontal(pl.repeat(False, pl.len()), *is_down)
+
     @property
     def places(self) -> pl.DataFrame:
-        """Return the places file, with a row a store: sensor, place, category."""
+        """Return the places file, with a row a store: sensor, place, category, floor, x, y."""
         mall = self.mall
-        return pl.DataFrame(
-            {"sensor": mall.sensors, "place": mall.stores, "category": mall.categories}
-        )
+        x, y = mall.positions.round(1).T
+        names = {"sensor": mall.sensors, "place": mall.stores, "category": mall.categories}
+        return pl.DataFrame({**names, "floor": mall.floor_names, "x": x, "y": y})
 
     @cached_property
     def truth(self) -> pl.DataFrame:
@@ -112,10 +124,11 @@ def simulate(
     stores: int = 110,
     habits: int = 5,
     days: int = 28,
-    visits: float = 3.0,
+    visits: float = 1.8,
     probe_seconds: float = 60,
     enrolled: float = 1.0,
     labelled: float = 0.5,
+    failing_sensors: int | None = None,
     first_day: dt.date = dt.date(2026, 3, 2),
     mall: Mall | None = None,
 ) -> Simulation:
@@ -123,14 +136,20 @@ def simulate(
 
     `habits` is the number of planted patterns, and a device probes about every `probe_seconds`.
     `enrolled` is the share of visitors on the customer list, and `labelled` the share of those who
-    stated their gender and age. Pass another simulation's `mall` to fill it with new visitors.
+    stated their gender and age. `failing_sensors` fall silent for some days: one in fifty, unless
+    it is given. Pass another simulation's `mall` to fill it with new visitors.
     """
     if not 1 <= habits <= MAX_PATTERNS or stores < 2 or visitors < 1 or visits < 1:
         raise InputError(f"Simulate 1 to {MAX_PATTERNS} habits, 2 or more stores, and some visits.")
     mall = mall or build_mall(stores, habits, np.random.default_rng([seed, 0]))
+    failing = len(mall.stores) // 50 if failing_sensors is None else failing_sensors
+    if not 0 <= failing <= len(mall.stores):
+        raise InputError(f"failing_sensors must be from 0 to {len(mall.stores)}, not {failing}.")
+    outages = radio.plan_outages(len(mall.stores), days, failing, np.random.default_rng([seed, 3]))
     rng = np.random.default_rng([seed, 1])
     groups = rng.choice(len(behaviour.GROUP_SHARES), visitors, p=behaviour.GROUP_SHARES)
-    stays = behaviour.plan_stays(mall, groups, days, visits, rng)
+    weekdays = (first_day.weekday() + np.arange(days)) % 7
+    stays = behaviour.plan_stays(mall, groups, weekdays, visits, rng)
 
     # Some visitors carry a second device on every other visit.
     with_two_devices = np.flatnonzero(rng.random(visitors) < _SECOND_DEVICE_SHARE)
@@ -149,5 +168,5 @@ def simulate(
         radio=np.where(stays["visit"].to_numpy() % 2, second_device[person], person),
     )
     return Simulation(
-        mall, groups, stays, pl.DataFrame(devices), midnight, days, probe_seconds, seed
+        mall, groups, stays, pl.DataFrame(devices), outages, midnight, days, probe_seconds, seed
     )
