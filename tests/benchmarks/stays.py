@@ -13,7 +13,7 @@ from tests.benchmarks.measure import target, timed
 from tests.benchmarks.recipes import duckdb_loaded, duckdb_stays, polars_stays
 from tests.support.reading import ingest
 from tests.support.servers import program
-from tests.support.stays import stay_f1
+from tests.support.stays import FAINT_NEIGHBOURS, mall_with_stays_from, stay_f1
 
 
 def capture(sightings):
@@ -32,19 +32,28 @@ def capture(sightings):
     return b"".join(packets)
 
 
-def main():
-    for probe_seconds, visitors in ((3, 500), (60, 3000)):
-        mall = simulate(visitors, seed=23, probe_seconds=probe_seconds)
-        print(
-            f"Probes every {probe_seconds} s: the polars recipe's F1 is {stay_f1(mall, polars_stays(mall.sightings)):.3f}"
-        )
-        target(
-            f"stay F1 at {probe_seconds} s", stay_f1(mall, sessionize(mall.sightings)), ">=", 0.97
-        )
+def accuracy():
+    for name, reception, probe_seconds, visitors in (
+        ("usual", None, 3, 800),
+        ("usual", None, 60, 5000),
+        ("faint neighbours", FAINT_NEIGHBOURS, 60, 5000),
+    ):
+        print(f"Probes every {probe_seconds} s, {name}")
+        for shortest in (60, 120):
+            options = {"seed": 123, "probe_seconds": probe_seconds}
+            mall = mall_with_stays_from(shortest, visitors, reception, **options)
+            ours, recipe = (
+                stay_f1(mall, find(mall.sightings)) for find in (sessionize, polars_stays)
+            )
+            print(f"  stays from {shortest} s: F1 {ours:.3f}; the polars recipe {recipe:.3f}")
+        target("F1 with stays from 120 s", ours, ">=", 0.98)
 
+
+def main():
+    accuracy()
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log.csv")
-        simulate(32_000, seed=24).sightings.head(10_000_000).write_csv(log)
+        simulate(32_000, seed=24, visits=4).sightings.head(10_000_000).write_csv(log)
         sightings, connection = pl.read_csv(log), duckdb_loaded(log)
         ours, polars, duck = (
             timed(run)[0]

@@ -7,49 +7,56 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from footpath.sessionizer import _kernels, sessionize
+from footpath.sessionizer import _point_kernels, sessionize
 from tests.support.venues import T0
 
 PLACES = 3
-SECOND_US = 1_000_000
 
 
-def gains_of(probe):
-    """Return what a probe, given as {place: dBm}, earns each place."""
-    floor = min(_kernels._FLOOR_DBM, max(probe.values()) - _kernels._FAINT_DB)
-    return [max(probe.get(place, floor) - floor, 0) for place in range(PLACES)]
-
-
-def score_of(sequence, probes):
+def score_of(sequence, probes, penalty):
     moves = sum(first != second for first, second in pairwise(sequence))
-    earned = sum(gains_of(probe)[place] for place, probe in zip(sequence, probes, strict=True))
-    return earned - moves * _kernels._MOVE_DB
+    earned = sum(probe.get(place, 0) for place, probe in zip(sequence, probes, strict=True))
+    return earned - moves * penalty
 
 
-probe = st.dictionaries(st.integers(0, PLACES - 1), st.integers(-100, -35), min_size=1)
+# What a probe earns each place that heard it.
+probe = st.dictionaries(st.integers(0, PLACES - 1), st.integers(0, 40), min_size=1)
 
 
 @settings(max_examples=200)
-@given(st.lists(probe, min_size=1, max_size=6))
-def test_no_sequence_of_places_scores_higher_than_the_kernels(probes):
-    rows = [(60 * n * SECOND_US, *heard) for n, one in enumerate(probes) for heard in one.items()]
-    time, place, signal = zip(*rows, strict=True)
-    chosen, count = np.empty(len(rows), np.int32), len(rows)
-    _kernels._best_sequence(
-        np.array(time),
+@given(st.lists(probe, min_size=1, max_size=6), st.integers(1, 50))
+def test_no_sequence_of_places_scores_higher_than_the_kernels(probes, penalty):
+    place, gain = zip(*(heard for one in probes for heard in one.items()), strict=True)
+    first_rows = np.cumsum([0, *map(len, probes)])
+    chosen = np.empty(len(place), np.int32)
+    _point_kernels._best_sequence(
         np.array(place, np.int32),
-        np.array(signal, float),
-        0,
-        count,
-        60 * SECOND_US,
+        np.array(gain, float),
+        first_rows,
+        float(penalty),
         np.empty((PLACES, 3)),
-        np.empty((count, 3), np.int32),
+        np.empty((len(place), 3), np.int32),
         chosen,
     )
-    sequence = list(dict(zip(time, chosen.tolist(), strict=True)).values())
     # A sequence starts at a place that heard the first probe.
     every_sequence = product(probes[0], *[range(PLACES)] * (len(probes) - 1))
-    assert score_of(sequence, probes) == max(score_of(one, probes) for one in every_sequence)
+    best = max(score_of(one, probes, penalty) for one in every_sequence)
+    assert score_of(chosen[first_rows[:-1]].tolist(), probes, penalty) == best
+
+
+sighting = st.tuples(st.sampled_from("ABC"), st.integers(0, 40), st.integers(-90, -40))
+
+
+@settings(max_examples=200)
+@given(st.lists(sighting, min_size=1, max_size=40))
+def test_widened_stays_never_overlap_or_start_before_the_first_sighting(heard):
+    log = pl.DataFrame(heard, ["sensor", "time", "rssi"], orient="row")
+    log = log.with_columns(time=T0 + 50 * pl.col("time"), device=pl.lit("p"))
+    stays = sessionize(log, stay_gap_minutes=3)
+    times = [log["time"].min(), *stays["start", "end"].to_numpy().ravel()]
+    assert times == sorted(times)
+    assert times[-1] <= log["time"].max() + 45
+    assert (stays["end"] - stays["start"] >= 60).all()
 
 
 def place_in_each_second(intervals):

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 from footpath.sessionizer import sessionize
 from footpath.shared.errors import InputError
-from footpath.simulator import simulate
 from tests.support.reading import sessions
-from tests.support.stays import stay_f1
+from tests.support.stays import FAINT_NEIGHBOURS, mall_with_stays_from, stay_f1
 from tests.support.venues import T0, log_of, reference
 
 DAY = 24 * 60
@@ -20,10 +19,20 @@ def minutes(stays):
     return [(place, (start - T0) / 60, (end - T0) / 60) for place, start, end in stays]
 
 
-@pytest.mark.parametrize("probe_seconds", [3, 60])
-def test_stays_are_found_through_echoes(probe_seconds):
-    mall = simulate(250, seed=5, probe_seconds=probe_seconds)
-    assert stay_f1(mall, sessionize(mall.sightings)) >= 0.97
+@pytest.mark.parametrize(
+    ("probe_seconds", "shortest", "reception"),
+    [(3, 60, None), (60, 120, None), (60, 120, FAINT_NEIGHBOURS)],
+)
+def test_stays_of_two_probes_or_more_are_found_through_echoes(probe_seconds, shortest, reception):
+    mall = mall_with_stays_from(shortest, 500, reception, seed=5, probe_seconds=probe_seconds)
+    assert stay_f1(mall, sessionize(mall.sightings)) >= 0.98
+
+
+def test_a_store_with_a_weak_sensor_has_a_stay_after_two_probes():
+    heard = [("A", -45)] * 6 + [("B", -93)] * 2
+    rows = [("p", sensor, T0 + 60 * n, rssi) for n, (sensor, rssi) in enumerate(heard)]
+    log = pl.DataFrame(rows, ["device", "sensor", "time", "rssi"], orient="row")
+    assert sessionize(log).drop("device").rows() == [("A", T0, T0 + 300), ("B", T0 + 360, T0 + 420)]
 
 
 def test_silence_is_not_dwell_and_row_order_is_not_time_order():

@@ -1,4 +1,4 @@
-"""Compiled loops that turn sightings into stays. Times are microseconds; an unknown signal is NaN.
+"""Compiled loops that group and sort sightings, and untangle intervals. Times are microseconds.
 
 `order[offsets[g]:offsets[g + 1]]` are the rows of group g. Kernels take a range of groups, so
 that threads can share the work. Long outputs come from numpy, which asks for huge pages.
@@ -6,15 +6,6 @@ that threads can share the work. Long outputs come from numpy, which asks for hu
 
 import numpy as np
 from numba import njit
-
-from footpath.shared.domain.clock import SECOND_US
-
-_FLOOR_DBM = -88.0
-_MOVE_DB = 44.0
-# The least that the loudest sensor of a probe earns, however faint. Two such probes pay for a
-# move. With no signal a sighting earns a little less, so that any known signal beats it.
-_FAINT_DB = 23.0
-_UNKNOWN_DB = 22.5
 
 
 @njit(cache=True, nogil=True)
@@ -91,152 +82,6 @@ def _merge_sort(rows: np.ndarray, time: np.ndarray) -> None:
         source, target, width = target, source, 2 * width
     for i in range(n):
         rows[i] = source[i]
-
-
-@njit(cache=True, nogil=True)
-def point_stays(
-    order: np.ndarray,
-    offsets: np.ndarray,
-    time: np.ndarray,
-    place: np.ndarray,
-    signal: np.ndarray,
-    places: int,
-    gap: int,
-    shortest: int,
-) -> np.ndarray:
-    """Return stays as rows of (group, place, start, end), from groups sorted by time."""
-    longest = 0
-    for g in range(len(offsets) - 1):
-        longest = max(longest, offsets[g + 1] - offsets[g])
-    t, p, s = np.empty(longest, np.int64), np.empty(longest, np.int32), np.empty(longest)
-    at, moves = np.empty(longest, np.int32), np.empty((longest, 3), np.int32)
-    state = np.empty((places, 3))
-    # Untouched pages cost nothing, so room for the worst case is free.
-    stays, count = np.empty((offsets[-1] - offsets[0], 4), np.int64), 0
-    for g in range(len(offsets) - 1):
-        n = offsets[g + 1] - offsets[g]
-        for i in range(n):
-            row = order[offsets[g] + i]
-            t[i], p[i], s[i] = time[row], place[row], signal[row]
-        low = 0
-        while low < n:
-            high, has_signal = low + 1, s[low] == s[low]
-            while high < n and t[high] - t[high - 1] <= gap:
-                has_signal |= s[high] == s[high]
-                high += 1
-            if has_signal:
-                _best_sequence(t, p, s, low, high, shortest, state, moves, at)
-            else:
-                _plain_runs(t, p, low, high, at)
-            count = _emit(g, t, p, at, low, high, gap, shortest, has_signal, stays, count)
-            low = high
-    return stays[:count].copy()
-
-
-@njit(cache=True, nogil=True)
-def _plain_runs(t: np.ndarray, p: np.ndarray, low: int, high: int, at: np.ndarray) -> None:
-    """Fill `at` without signals. At one instant the current place wins, or else the first."""
-    current, i = -1, low
-    while i < high:
-        j, first, stays_on = i, p[i], False
-        while j < high and t[j] == t[i]:
-            first, stays_on = min(first, p[j]), stays_on or p[j] == current
-            j += 1
-        current = current if stays_on else first
-        for k in range(i, j):
-            at[k] = current
-        i = j
-
-
-@njit(cache=True, nogil=True)
-def _best_sequence(
-    t: np.ndarray,
-    p: np.ndarray,
-    s: np.ndarray,
-    low: int,
-    high: int,
-    shortest: int,
-    state: np.ndarray,
-    moves: np.ndarray,
-    at: np.ndarray,
-) -> None:
-    """Fill `at` with the best sequence of places (Viterbi), from times t, places p and signals s.
-
-    A probe earns each place that heard it its decibels over a floor, and a move costs.
-    A place that did not hear a probe keeps its score, so each sighting is one update.
-    state[place] = (score, last move, gain from this probe); moves = (place, row, move before).
-    """
-    probes, since = 1, t[low]
-    for i in range(low, high):
-        state[p[i], 0], state[p[i], 2] = -np.inf, -1.0
-        if t[i] - since >= SECOND_US:
-            probes, since = probes + 1, t[i]
-    # A chatty phone offers more chances for a run of luck next door, so its moves cost more.
-    probes_in_a_stay = (probes - 1) * shortest / max(t[high - 1] - t[low], 1)
-    penalty = _MOVE_DB * np.sqrt(min(max(probes_in_a_stay, 1.0), 25.0))
-
-    best, best_place, best_move, made, i = 0.0, len(state), -1, 0, low
-    while i < high:
-        j, loudest = i, -np.inf
-        while j < high and t[j] - t[i] < SECOND_US:
-            loudest = s[j] if s[j] > loudest else loudest
-            j += 1
-        floor = min(_FLOOR_DBM, loudest - _FAINT_DB)
-        unknown = _UNKNOWN_DB if loudest == -np.inf else 0.0
-        for k in range(i, j):
-            gain = max(s[k] - floor, 0.0) if s[k] == s[k] else unknown
-            state[p[k], 2] = max(state[p[k], 2], gain)
-        arrival, before = best - penalty if best_move >= 0 else 0.0, best_move
-        for k in range(i, j):
-            here = p[k]
-            if state[here, 2] < 0:
-                continue
-            if state[here, 0] < arrival:
-                moves[made, 0], moves[made, 1], moves[made, 2] = here, i, before
-                state[here, 0], state[here, 1], made = arrival, made, made + 1
-            state[here, 0], state[here, 2] = state[here, 0] + state[here, 2], -1.0
-            if state[here, 0] > best or (state[here, 0] == best and here <= best_place):
-                best, best_place, best_move = state[here, 0], here, int(state[here, 1])
-        i = j
-    while best_move >= 0:
-        first = moves[best_move, 1] if moves[best_move, 2] >= 0 else low
-        for k in range(first, high):
-            at[k] = moves[best_move, 0]
-        high, best_move = first, moves[best_move, 2]
-
-
-@njit(cache=True, nogil=True)
-def _emit(
-    g: int,
-    t: np.ndarray,
-    p: np.ndarray,
-    at: np.ndarray,
-    low: int,
-    high: int,
-    gap: int,
-    shortest: int,
-    mend: bool,
-    stays: np.ndarray,
-    count: int,
-) -> int:
-    """Add the runs of sightings at the chosen places. `mend` rejoins a run cut by a brief echo."""
-    n = count
-    for i in range(low, high):
-        if p[i] != at[i]:
-            continue
-        brief = mend and n >= count + 2 and stays[n - 1, 3] - stays[n - 1, 2] < shortest
-        if brief and stays[n - 2, 1] == p[i] and t[i] - stays[n - 2, 3] <= gap:
-            n -= 1
-        if n == count or stays[n - 1, 1] != p[i] or t[i] - stays[n - 1, 3] > gap:
-            stays[n, 0], stays[n, 1], stays[n, 2] = g, p[i], t[i]
-            n += 1
-        stays[n - 1, 3] = t[i]
-    for run in range(count, n):
-        if stays[run, 3] - stays[run, 2] >= shortest:
-            for column in range(4):
-                stays[count, column] = stays[run, column]
-            count += 1
-    return count
 
 
 @njit(cache=True, nogil=True)

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from footpath.sessionizer import _day_kernels
+from footpath.sessionizer._point_kernels import MOST_WIDENING_US
 from footpath.sessionizer.stays import as_array
 from footpath.shared.domain.clock import MINUTE_US
 from footpath.shared.schemas.settings import VenueSettings
@@ -30,7 +31,8 @@ class Stale:
 
 def linking_gap_us(settings: VenueSettings) -> int:
     """Return the longest silence across which one sighting can affect another's stay or visit."""
-    return round(max(settings.stay_gap_minutes, settings.visit_gap_minutes) * MINUTE_US)
+    minutes = max(settings.stay_gap_minutes, settings.visit_gap_minutes)
+    return round(minutes * MINUTE_US) + MOST_WIDENING_US
 
 
 def find_stale(old: pl.DataFrame, new: pl.DataFrame, settings: VenueSettings) -> Stale:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from footpath.sessionizer import _kernels
+from footpath.sessionizer import _kernels, _point_kernels
 from footpath.shared.domain.clock import MINUTE_US, SECOND_US
 from footpath.shared.domain.sightings import is_known_signal
 from footpath.shared.domain.stays import merge_runs, starts_run
@@ -94,7 +94,9 @@ def _radio_stays(points: pl.DataFrame, settings: VenueSettings) -> pl.DataFrame:
     shortest = round(settings.min_stay_seconds * SECOND_US)
 
     def follow(run: tuple[int, np.ndarray]) -> np.ndarray:
-        stays = _kernels.point_stays(order, run[1], time_us, place, signal, places, gap, shortest)
+        stays = _point_kernels.point_stays(
+            order, run[1], time_us, place, signal, places, gap, shortest
+        )
         stays[:, 0] += run[0]
         return stays
 
