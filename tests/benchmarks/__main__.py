@@ -9,6 +9,7 @@ from tests.benchmarks.measure import missed
 
 NAMES = [
     "patterns",
+    "real_patterns",
     "paths",
     "accuracy",
     "ingest",

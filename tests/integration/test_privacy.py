@@ -132,7 +132,7 @@ def test_rules_and_named_patterns_work_again_once_a_place_is_unmarked(venue):
     venue.put_places(places + b"yes")
     audience = venue.call("GET", "/audiences/patients")
     assert (audience["size"], audience["rule"]["categories"]) == (0, ["(hidden)"])
-    assert venue.customer("a").pattern == "Shops (Shop), 10-11h"
+    assert venue.customer("a").patterns == {}
 
     venue.put_places(places, confirm=True)
     analyse(venue)

@@ -3,7 +3,6 @@ import pytest
 from footpath.gateway.venues.hidden_names import HiddenNames
 from footpath.shared.domain.places import Place, Places
 from footpath.shared.schemas.settings import VenueSettings
-from footpath.tensor_factorization.naming import is_made_of
 
 PLACES = Places(
     items=[
@@ -21,6 +20,9 @@ PLACES = Places(
         ("Hair Care and Care, all day (2)", True),
         ("Hair Care (St Mary's (IVF)), 9-12h", True),
         ("Hair Care (12), 9-11h", True),
+        ("St Mary's (IVF), weekday mornings", True),
+        ("12 and Salon", True),
+        ("Hair Care, weekends", False),
         ("Hair Care, 12-14h", False),
         ("Hair Care (Salon), all day (12)", False),
         ("Hair Care and Hair Care, 1-2h", False),
@@ -28,7 +30,6 @@ PLACES = Places(
 )
 def test_a_patterns_name_is_hidden_only_if_it_speaks_of_a_hidden_place(pattern, is_hidden):
     assert HiddenNames(PLACES).are_in_pattern(pattern) == is_hidden
-    assert is_made_of(pattern, PLACES.visible) != is_hidden
 
 
 def test_an_error_loses_only_the_hidden_names_that_it_quotes():

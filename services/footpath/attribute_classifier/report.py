@@ -18,6 +18,11 @@ from footpath.shared.storage.array_trees import nested
 from footpath.shared.tasks.work import Work
 from footpath.shared.wording import counted
 
+NO_PATTERNS = (
+    "The venue has no distinct patterns: no way of dividing its visits shows up again in random "
+    "halves of the visitors. More visitors may show some."
+)
+
 
 def build_report(work: Work) -> Report:
     request, inputs = ReportRequest(**work.arguments), work.spec.table.inputs
@@ -44,6 +49,7 @@ def build_report(work: Work) -> Report:
     )
     _add_mixes(work, report)
     report.notes = [
+        *([NO_PATTERNS] if report.counts.stays and not report.patterns else []),
         *(request.people_notes or []),
         *_notes_on_people(report, has_people_file=request.people_notes is not None),
         *_notes_on_sightings(report, inputs.ingested, figures.vacant_sensors),

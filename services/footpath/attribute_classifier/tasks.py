@@ -17,8 +17,8 @@ from footpath.shared.schemas.tasks import TrainingOutput
 from footpath.shared.storage.array_trees import flattened, nested
 from footpath.shared.tasks.samples import read_customers, read_training_sample
 from footpath.shared.tasks.stored_models import (
-    PatternFacts,
     load_attribute_models,
+    load_patterns,
     save_attribute_models,
 )
 from footpath.shared.tasks.work import LeasedTask, Work
@@ -61,7 +61,7 @@ def score(work: Work) -> None:
         )
         for name in attribute_names(people)
     ]
-    patterns = PatternFacts(**work.store.get_arrays(work.models.model("patterns")).facts)
+    patterns = load_patterns(work.store, work.models)[0]
     mixes = pl.DataFrame(dict(zip(patterns.names, visitors.mixes.T, strict=True)))
     work.write("predictions", render_documents(people, mixes, attributes))
 

@@ -10,6 +10,8 @@ from numba import njit
 
 # This keeps a weight from reaching zero, from where no multiplication could bring it back.
 _MIN_WEIGHT = 1e-12
+# How much of a named pattern may lie outside its places, and outside its hours.
+_MAX_DRIFT = 1 / 3
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
@@ -59,6 +61,74 @@ def expectation_kernel(
                     likelihood += value[cell] * np.log(total)
             for k in range(rank):
                 u[i, k] = max(by_visitor[k], _MIN_WEIGHT)
+    return by_place, by_hour, likelihood
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def likeliest_shares(totals: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """Run an M-step: return the likeliest shares that keep named patterns mostly in their masks.
+
+    `totals` and the result are (place, pattern) or (hour, pattern). `masks` has a column for each
+    of the first patterns, which are the named ones.
+    """
+    shares = totals + _MIN_WEIGHT
+    for k in range(shares.shape[1]):
+        inside, outside = 0.0, 0.0
+        for j in range(len(shares)):
+            if k < masks.shape[1] and not masks[j, k]:
+                outside += shares[j, k]
+            else:
+                inside += shares[j, k]
+        drift = min(outside / (inside + outside), _MAX_DRIFT)
+        for j in range(len(shares)):
+            if k < masks.shape[1] and not masks[j, k]:
+                shares[j, k] *= drift / outside
+            else:
+                shares[j, k] *= (1 - drift) / inside
+    return shares
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+def assign_visits(
+    offsets: np.ndarray,
+    place: np.ndarray,
+    hour: np.ndarray,
+    weight: np.ndarray,
+    log_t: np.ndarray,
+    log_v: np.ndarray,
+    chances: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Run the E-step of the model of visits, and fill the (visit, pattern) `chances`.
+
+    Visit i has the cells `offsets[i]:offsets[i + 1]`, which all have its starting hour. `log_v`
+    includes the log of each pattern's share of visits. Return the chances summed by (place,
+    pattern), with their weights, and by (hour, pattern), and the log-likelihood.
+    """
+    rank = log_t.shape[1]
+    by_place, by_hour = np.zeros(log_t.shape), np.zeros(log_v.shape)
+    score, likelihood = np.empty(rank), 0.0
+    for i in range(len(offsets) - 1):
+        h = hour[offsets[i]]
+        for k in range(rank):
+            score[k] = log_v[h, k]
+        for cell in range(offsets[i], offsets[i + 1]):
+            for k in range(rank):
+                score[k] += weight[cell] * log_t[place[cell], k]
+        best, total = score[0], 0.0
+        for k in range(1, rank):
+            best = max(best, score[k])
+        for k in range(rank):
+            # Most patterns are far too unlikely to be worth an exponential.
+            score[k] = np.exp(score[k] - best) if score[k] > best - 12 else 0.0
+            total += score[k]
+        likelihood += best + np.log(total)
+        for k in range(rank):
+            score[k] /= total
+            chances[i, k] = score[k]
+            by_hour[h, k] += score[k]
+        for cell in range(offsets[i], offsets[i + 1]):
+            for k in range(rank):
+                by_place[place[cell], k] += weight[cell] * score[k]
     return by_place, by_hour, likelihood
 
 

@@ -4,10 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
 from footpath.shared.domain.stays import ranks_within
 from footpath.shared.errors import InputError
+
+
+def normalised(factor: np.ndarray) -> np.ndarray:
+    """Return `factor` with each column scaled to sum to one. A column of zeros stays so."""
+    return factor / np.maximum(factor.sum(axis=0), 1e-300)
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,15 @@ class Cells:
         if wanted >= len(seen):
             return self.of_visitors(seen)
         return self.of_visitors(np.sort(rng.choice(seen, wanted, replace=False)))
+
+    def margins(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return (place, pattern) and (hour, pattern) totals, given (visitor, pattern) shares."""
+        offsets = self.offsets.astype(np.int64)
+        by_place, by_hour = (
+            csr_array((self.value, axis, offsets), (self.shape[0], size)).T @ shares
+            for axis, size in ((self.place, self.shape[1]), (self.hour, self.shape[2]))
+        )
+        return by_place, by_hour
 
     def predicted(self, u: np.ndarray, t: np.ndarray, v: np.ndarray) -> np.ndarray:
         """Return the value that the factors predict for each filled cell.

@@ -17,14 +17,15 @@ from scipy.sparse import coo_array
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.settings import PatternMethod, PatternOptions
 from footpath.tensor_factorization import poisson
-from footpath.tensor_factorization.cells import Cells
+from footpath.tensor_factorization.cells import Cells, normalised
 from footpath.tensor_factorization.fobos import fit_fobos
-from footpath.tensor_factorization.poisson import Fit, normalised
+from footpath.tensor_factorization.poisson import Fit
 from footpath.tensor_factorization.priors import Drift, Masks, Prior
-from footpath.tensor_factorization.rank import choose_rank
+from footpath.tensor_factorization.reproduction import Search, Shapes, alike_pairs, shows_loyalty
 
 MAX_RANK = 100
 _FOLD_IN_ROUNDS = 20
+_MOST_VISITORS_FOR_RANK = 8000
 
 
 @dataclass(frozen=True)
@@ -94,23 +95,22 @@ def factorize(
 ) -> Factors:
     """Find `rank` non-negative patterns in x[visitor, place, hour].
 
-    - `rank` includes the named patterns. If it is None, it is chosen from the data.
+    - `rank` includes the named patterns. If it is None, it is the largest that shows up again in
+      random halves of the visitors.
     - `method` is "poisson", or "pure", "sparse" or "prior" from Oka and others (ICPRAM 2017).
     - `named` gives the places and hours of patterns that must be found, for "poisson" and "prior".
-    - `visits` is x split into each visitor's odd and even visits. It makes the choice of rank more
-      reliable.
+    - `visits` is x split into each visitor's odd and even visits. It helps to choose the rank:
+      without it, no two patterns may differ only in their hours.
 
     Raise InputError if x has a negative, NaN or infinite value, or if the options disagree.
     """
     cells, named = Cells.of(x), named or {}
     masks = Masks.of(named, cells.shape)
     _check_options(rank, seed, method, masks.count)
-    if rank is None and method == "prior":
-        rank = masks.count
-    elif rank is None:
-        rank = choose_rank(
-            cells, masks, seed, visits and (Cells.of(visits[0]), Cells.of(visits[1]))
-        )
+    if visits is not None and (rank is not None or method == "prior"):
+        raise InputError("visits only helps to choose the rank, and here the rank is given.")
+    if rank is None:
+        rank = masks.count if method == "prior" else _choose_rank(cells, masks, visits)
     if not len(cells.value):
         u, t, v = (np.zeros((size, rank)) for size in cells.shape)
         return Factors(u, t, v, _measure_drift(cells, Fit(u, t, v), masks, named), cells)
@@ -127,6 +127,38 @@ def factorize(
     order = np.r_[: masks.count, masks.count + np.argsort(-size[masks.count :], kind="stable")]
     drift = _measure_drift(cells, fit, masks, named)
     return Factors(fit.u[:, order], fit.t[:, order], fit.v[:, order], drift, cells)
+
+
+def _choose_rank(cells: Cells, masks: Masks, visits: tuple[coo_array, coo_array] | None) -> int:
+    seen = np.flatnonzero(cells.sizes)
+    rng = np.random.default_rng(0)
+    chosen = np.sort(rng.permutation(seen)[:_MOST_VISITORS_FOR_RANK])
+    some = cells.of_visitors(chosen)
+    by_parity = [Cells.of(x).of_visitors(chosen) for x in visits or ()]
+
+    def fit(is_chosen: np.ndarray, count: int) -> Shapes:
+        own = some.of_visitors(np.flatnonzero(is_chosen))
+        found = poisson.fit_poisson(own, count, masks, seed=0)
+        return Shapes(found.t, found.v)
+
+    def are_distinct(count: int, _: int) -> bool:
+        shapes = fit(np.ones(len(chosen), bool), count)
+        pairs = alike_pairs(shapes.places, masks.count)
+        if not pairs or not by_parity:
+            return not pairs
+        odd, even = (poisson.fold_in(own, *shapes, _FOLD_IN_ROUNDS).u for own in by_parity)
+        return all(_keep_to_one(odd[:, pair], even[:, pair]) for pair in pairs)
+
+    if not len(chosen):
+        return max(masks.count, 1)
+    draws = rng.integers(0, 2**63, len(chosen)).astype(np.uint64)
+    return Search(draws, fit, masks.count).choose_count(are_distinct)
+
+
+def _keep_to_one(odd: np.ndarray, even: np.ndarray) -> bool:
+    """Return whether people keep to one of two patterns, from their hours in each."""
+    in_both = np.all([u.sum(axis=1) > 0.1 * u.sum(axis=1).mean() for u in (odd, even)], axis=0)
+    return shows_loyalty(*(u[in_both, 0] / u[in_both].sum(axis=1) for u in (odd, even)))
 
 
 def _measure_drift(cells: Cells, fit: Fit, masks: Masks, names: Iterable[str]) -> dict[str, Drift]:

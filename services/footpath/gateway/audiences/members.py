@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from footpath.gateway.audiences.pattern_ids import current_names
 from footpath.gateway.people.people_file import attribute_name
 from footpath.gateway.people.records import stated_values
 from footpath.gateway.predictions.exports import prediction_slices
@@ -92,9 +93,9 @@ def members(
 
     `probability` is that of having all the rule's attributes. `salt` decides the control group.
     """
-    report, attributes = published.report, published.report.attributes
+    attributes = published.report.attributes
     rule = hidden_names(published.runtime, published.venue).mask_rule(rule)
-    patterns = _spelled(_unmasked(rule.patterns), [one.name for one in report.patterns], "pattern")
+    patterns = list(filter(None, current_names(published, rule).values()))
     conditions = []
     for given, condition in rule.attributes.items():
         (name,) = _spelled([attribute_name(given)], list(attributes), "attribute")

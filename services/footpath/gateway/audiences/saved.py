@@ -8,6 +8,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.audiences.members import measure, members
+from footpath.gateway.audiences.pattern_ids import current_names, with_pattern_ids
 from footpath.gateway.audiences.tables import audiences
 from footpath.gateway.predictions.exports import as_csv_columns
 from footpath.gateway.predictions.published import reading_results
@@ -38,17 +39,26 @@ def list_audiences(runtime: Runtime, venue: Row) -> list[SavedAudience]:
     ]
 
 
-def preview(runtime: Runtime, venue: Row, rule: AudienceRule, name: str = "") -> AudienceSize:
+def _with_ids(runtime: Runtime, venue: Row, rule: AudienceRule) -> AudienceRule:
     with reading_results(runtime, venue.id, "predictions") as published:
-        return measure(members(published, rule, salt_of(venue, name), time.time_ns() // 1000))
+        return with_pattern_ids(published, hidden_names(runtime, venue).mask_patterns(rule))
+
+
+def preview(runtime: Runtime, venue: Row, rule: AudienceRule) -> AudienceSize:
+    return AudienceSize(**dict(describe(runtime, venue, "", _with_ids(runtime, venue, rule))))
 
 
 def describe(runtime: Runtime, venue: Row, name: str, rule: AudienceRule) -> Audience:
-    size = preview(runtime, venue, rule, name)
-    return Audience(name=name, rule=hidden_names(runtime, venue).mask_rule(rule), **dict(size))
+    shown = hidden_names(runtime, venue).mask_rule(rule)
+    with reading_results(runtime, venue.id, "predictions") as published:
+        size = measure(members(published, rule, salt_of(venue, name), time.time_ns() // 1000))
+        gone = [saved for saved, now in current_names(published, shown).items() if not now]
+    notes = [f"The pattern {saved!r} no longer shows up, so it matches nobody." for saved in gone]
+    return Audience(name=name, rule=shown, notes=notes, **dict(size))
 
 
 def save_audience(runtime: Runtime, venue: Row, name: str, rule: AudienceRule) -> Audience:
+    rule = _with_ids(runtime, venue, rule)
     audience, values = describe(runtime, venue, name, rule), {"rule": rule.model_dump()}
     insert = runtime.database.insert(audiences).values(venue_id=venue.id, name=name, **values)
     runtime.database.write(

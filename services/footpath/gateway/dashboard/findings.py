@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from footpath.shared.schemas.api import PatternDrift
+from footpath.shared.schemas.api import Pattern, PatternDrift
 from footpath.shared.schemas.report import AttributeReport, Report
 
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
@@ -90,6 +90,19 @@ def trust(facts: AttributeReport) -> str:
             words += f" It was over 80% sure of {sure.coverage:.0%} of them, "
             words += f"and right for {sure.precision:.0%} of those."
     return words
+
+
+def rhythm(pattern: Pattern) -> str:
+    if not pattern.weekdays:
+        return ""
+    return f"In a usual week, {sum(pattern.weekdays[5:]):.0%} of its visits fall at the weekend."
+
+
+def reproduction(pattern: Pattern) -> str:
+    if (agreement := pattern.reproducibility) is None:
+        return ""
+    verdict = "shows up again" if agreement >= 0.8 else "does not hold well"
+    return f"It {verdict} in random halves of the visitors, which agree at {agreement:.0%}."
 
 
 def drift(changes: PatternDrift) -> str:

@@ -6,6 +6,7 @@ from footpath.gateway.venues.hidden_names import HIDDEN, HiddenNames
 from footpath.shared.schemas.report import Report
 from footpath.shared.schemas.tasks import ModelSpec
 from footpath.shared.schemas.versioned import FORMAT_VERSION
+from footpath.shared.tasks.stored_models import ids_by_position
 
 _NOTE_ON_RARE_VALUES = "Values of "
 _NOTE_ON_SILENCES = "Sensors that fell silent"
@@ -14,6 +15,9 @@ _NOTE_ON_SILENCES = "Sensors that fell silent"
 def migrate_from_format_1(stored: dict[str, Any], spec: ModelSpec) -> Report:
     for attribute in stored["attributes"].values():
         attribute["rare_values"] = len(attribute.pop("set_aside"))
+    patterns = stored["patterns"]
+    for pattern, pattern_id in zip(patterns, ids_by_position(len(patterns)), strict=True):
+        pattern["id"] = pattern_id
     report = Report(**stored | {"format": FORMAT_VERSION})
     report.notes = [note for note in report.notes if not note.startswith(_NOTE_ON_RARE_VALUES)]
     if spec.places.is_sensitive.any():

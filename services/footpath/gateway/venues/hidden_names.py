@@ -13,8 +13,11 @@ from footpath.shared.schemas.audiences import AudienceRule
 from footpath.shared.schemas.settings import NamedPattern, PatternOptions, VenueSettings
 
 HIDDEN = "(hidden)"
-# How a pattern's name ends when footpath made it, as in "Catering, 12-14h (2)".
-_HOURS_OF_PATTERN = re.compile(r", (\d+-\d+h|all day)( \(\d+\))?$")
+# How a pattern's name may end when footpath made it, as in "Catering, 12-14h (2)".
+_HOURS_OF_PATTERN = re.compile(
+    r", (\d+-\d+h|all day|(week(day|end)s? ?)?(mornings|lunchtime|afternoons|evenings|nights)?)"
+    r"( \(\d+\))?$"
+)
 _QUOTED = re.compile(r"(['\"])(?:\\.|[^\\])*?\1")
 
 
@@ -62,9 +65,16 @@ class HiddenNames:
             "categories": [
                 HIDDEN if one.casefold() in self.categories else one for one in rule.categories
             ],
-            "patterns": [HIDDEN if self.are_in_pattern(one) else one for one in rule.patterns],
         }
-        return rule.model_copy(update=masked)
+        return self.mask_patterns(rule).model_copy(update=masked)
+
+    def mask_patterns(self, rule: AudienceRule) -> AudienceRule:
+        """Do the same for the patterns that a rule gives by name."""
+        masked = [
+            HIDDEN if not re.fullmatch(r"p\d+", one) and self.are_in_pattern(one) else one
+            for one in rule.patterns
+        ]
+        return rule.model_copy(update={"patterns": masked})
 
     def strip_settings(self, settings: VenueSettings) -> VenueSettings:
         """Take hidden names out of the named patterns, and drop a pattern that has no other."""

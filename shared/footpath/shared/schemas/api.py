@@ -185,12 +185,17 @@ class PatternDrift(BaseModel):
 
 
 class Pattern(BaseModel):
-    name: str = Field(examples=["Catering, 12-14h"])
+    id: str = Field(description="It lasts from job to job.", examples=["p2"])
+    name: str = Field(description="What sets it apart now.", examples=["Catering, lunchtime"])
     share: float = Field(description="Its mean share of a visitor's time.", examples=[0.21])
     visitors: int = Field(description="How many have it as their main pattern.", examples=[640])
+    reproducibility: float | None = Field(
+        None, description="Its cosine between random halves of the visitors.", examples=[0.97]
+    )
     places: dict[str, float] = Field(description="Each place's share of the pattern's time.")
     categories: dict[str, float]
     hours: list[float] = Field(description="Each hour's share, from midnight.")
+    weekdays: list[float] = Field([], description="Each day's share of its visits, from Monday.")
     drift: PatternDrift | None = Field(description="How a named pattern departs from its prior.")
 
 
@@ -206,7 +211,7 @@ class Attribute(BaseModel):
 class CustomerPredictions(BaseModel):
     customer_id: str = Field(examples=["C-1042"])
     visits: int = Field(examples=[4])
-    pattern: str | None = Field(description="The main pattern.", examples=["Catering, 12-14h"])
+    pattern: str | None = Field(description="The main pattern.", examples=["Catering, lunchtime"])
     patterns: dict[str, float] = Field(description="Each pattern's share of their time.")
     attributes: dict[str, Attribute]
 

@@ -21,7 +21,9 @@ class AudienceRule(Strict):
 
     attributes: dict[Name, Condition] = Field({}, max_length=20)
     patterns: list[Name] = Field(
-        [], max_length=60, description="Their main pattern is one of these."
+        [],
+        max_length=60,
+        description="Their main pattern is one of these. A name is saved as its id.",
     )
     categories: list[Name] = Field(
         [],
@@ -52,7 +54,7 @@ class SavedAudience(BaseModel):
 
 
 class Audience(SavedAudience, AudienceSize):
-    pass
+    notes: list[str] = Field([], description="What of its rule no longer matches anything.")
 
 
 class Group(BaseModel):
