@@ -3,13 +3,9 @@
 import numpy as np
 import polars as pl
 
-from footpath.shared.domain.predictions import PREDICTIONS
+from footpath.shared.domain.predictions import NOT_CONFIDENT, NOT_SEEN, ONLY_NEW_PLACES, PREDICTIONS
 from footpath.shared.domain.stays import STATED
 from footpath.shared.schemas.report import AttributeModel
-
-NOT_SEEN = "no stay was seen"
-ONLY_NEW_PLACES = "no job has run since their places were added"
-NOT_CONFIDENT = "no value is over min_confidence"
 
 
 def predict_attribute(

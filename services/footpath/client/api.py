@@ -24,6 +24,7 @@ from footpath.shared.schemas.api import (
     Venue,
 )
 from footpath.shared.schemas.audiences import Audience
+from footpath.shared.schemas.reasons import CustomerReasons
 
 File = str | Path | bytes
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -186,6 +187,9 @@ class VenueClient:
 
     def customer(self, customer_id: str) -> Customer:
         return Customer(**self.call("GET", f"/customers/{_segment(customer_id)}"))
+
+    def reasons(self, customer_id: str) -> CustomerReasons:
+        return CustomerReasons(**self.call("GET", f"/customers/{_segment(customer_id)}/reasons"))
 
     def customers(self, customer_ids: Sequence[str]) -> Batch:
         return Batch(

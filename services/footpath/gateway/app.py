@@ -20,6 +20,8 @@ from footpath.gateway.jobs.coordinator import Coordinator
 from footpath.gateway.monitoring import health_routes, metrics_routes
 from footpath.gateway.predictions import routes as predictions
 from footpath.gateway.privacy import routes as privacy
+from footpath.gateway.reasons import routes as reasons
+from footpath.gateway.reasons.plan import EXPLANATION
 from footpath.gateway.result_files import routes as result_files
 from footpath.gateway.sightings import feed_routes
 from footpath.gateway.sightings import routes as sightings
@@ -30,9 +32,10 @@ from footpath.gateway.web.openapi import DESCRIPTION, complete_description
 from footpath.gateway.web.problems import handle_errors
 from footpath.shared.runtime import Runtime
 
-PLANS = (INGEST, CATCH_UP, ANALYSIS, RESCORING)
-# Routes are tried in order, so the most frequent come first.
+PLANS = (INGEST, CATCH_UP, ANALYSIS, RESCORING, EXPLANATION)
+# Routes are tried in order, so the most frequent come first. Reasons must precede lookups.
 _ROUTERS = (
+    reasons.router,
     predictions.router,
     feed_routes.vendors_router,
     analysis.router,

@@ -7,10 +7,13 @@ from footpath.sessionizer.counts import add_counts, count_shard
 from footpath.sessionizer.figures import build_figures, tally_shard
 from footpath.sessionizer.sensor_health import find_silences, find_vacancies
 from footpath.sessionizer.visitors import positions_in_model, prepare_visitors
+from footpath.sessionizer.what_ifs import Usual, with_altered_copies
 from footpath.shared.domain.people import IS_LISTED, read_people
 from footpath.shared.domain.shards import Shard
 from footpath.shared.domain.stay_table import SCHEMAS, Section
 from footpath.shared.domain.stays import STATED
+from footpath.shared.errors import NotFoundError
+from footpath.shared.schemas.reasons import Factor, WhatIfOutput, WhatIfRequest
 from footpath.shared.schemas.tasks import ChangedVisitors, FiguresOutput, GatherOutput
 from footpath.shared.tasks.stored_models import load_attribute_models
 from footpath.shared.tasks.work import LeasedTask, Work
@@ -21,10 +24,10 @@ def _read_table(work: Work, section: Section, wanted: pl.Expr) -> pl.DataFrame:
     return work.store.read(keys, lambda rows: rows.filter(wanted), SCHEMAS[section])
 
 
-def _gather(
+def _read_visitors(
     work: Work, wanted: pl.Expr, attributes: list[str]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Write and return the frames `visitors` and `stays` for the wanted visitors."""
+    """Return the frames `visitors` and `stays` for the wanted visitors."""
     spec = work.spec
     people = read_people(work.store, spec.table.inputs.people_key, IS_LISTED & wanted)
     stated = [STATED + name for name in attributes]
@@ -33,19 +36,25 @@ def _gather(
     )
     customers = people.select("visitor", "customer_id", *stated).unique("visitor")
     positions = positions_in_model(spec.table.inputs.places, spec.places)
-    visitors, stays = prepare_visitors(
-        _read_table(work, "stays", wanted), customers, positions, spec.settings
-    )
+    return prepare_visitors(_read_table(work, "stays", wanted), customers, positions, spec.settings)
+
+
+def _write_visitors(work: Work, visitors: pl.DataFrame, stays: pl.DataFrame) -> None:
     work.write("visitors", visitors)
     work.write("stays", stays)
-    return visitors, stays
+
+
+def _served_attributes(work: Work) -> list[str]:
+    modelled = load_attribute_models(work.store, work.models)[0]
+    return list(dict.fromkeys([*modelled, *work.spec.attributes]))
 
 
 @shared_task(base=LeasedTask, name="sessionizer.gather")
 def gather(work: Work) -> GatherOutput:
     """Gather one shard of all the visitors, for an analysis."""
     is_ours = Shard(number=work.shard, of=work.spec.shards).has("visitor")
-    visitors, stays = _gather(work, is_ours, work.spec.attributes)
+    visitors, stays = _read_visitors(work, is_ours, work.spec.attributes)
+    _write_visitors(work, visitors, stays)
     work.write("tallies", tally_shard(stays, work.spec.settings.zone))
     counts = count_shard(visitors, stays, _read_table(work, "device_days", is_ours))
     return GatherOutput(customers=counts.customers, counts=counts)
@@ -66,9 +75,26 @@ def gather_changed(work: Work) -> GatherOutput:
             changed = pl.concat([changed, stale["visitor"]]).unique()
         wanted = pl.col("visitor").is_in(changed.implode())
     work.write("changed", changed.to_frame())
-    modelled = load_attribute_models(work.store, work.models)[0]
-    visitors, _ = _gather(work, wanted, list(dict.fromkeys([*modelled, *spec.attributes])))
+    visitors, stays = _read_visitors(work, wanted, _served_attributes(work))
+    _write_visitors(work, visitors, stays)
     return GatherOutput(customers=visitors["customer_id"].count())
+
+
+@shared_task(base=LeasedTask, name="sessionizer.gather_what_ifs")
+def gather_what_ifs(work: Work) -> WhatIfOutput:
+    """Gather one customer, and altered copies of them, for an explanation."""
+    request = WhatIfRequest(**work.arguments)
+    is_them = pl.col("visitor") == pl.lit(request.visitor, pl.UInt64)
+    customer, stays = _read_visitors(work, is_them, _served_attributes(work))
+    if not customer["customer_id"].count():
+        raise NotFoundError("There is no such customer in the results.")
+    visitors, arrays = customer, load_attribute_models(work.store, work.models)[1]
+    factors: list[Factor] = []
+    if arrays and stays.height:
+        usual = Usual(arrays["space"]["usual_dwell"][0], request.usual_hours)
+        visitors, stays, factors = with_altered_copies(customer, stays, usual, work.spec)
+    _write_visitors(work, visitors, stays)
+    return WhatIfOutput(visits=customer["visits"].item(), factors=factors)
 
 
 @shared_task(base=LeasedTask, name="sessionizer.figures")

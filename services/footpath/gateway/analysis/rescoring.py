@@ -8,13 +8,13 @@ from footpath.gateway.analysis.scoring import (
     count_shards,
     forget_changes,
     may_be_served,
-    pin_table,
+    pin_table_and_models,
     read_predictions,
+    scoring_spec,
 )
 from footpath.gateway.jobs.isolation import isolated
 from footpath.gateway.jobs.queue import UpdateRequest, active_jobs, add_job, may_start_update
-from footpath.gateway.jobs.stages import JobState, NewTask, NotYet, Plan, Stage, Step
-from footpath.gateway.people.records import attributes_in_use, stored_attributes
+from footpath.gateway.jobs.stages import JobState, NewTask, Plan, Stage, Step
 from footpath.gateway.predictions.published import model_spec
 from footpath.gateway.predictions.records import keep_only, remove_customers, save_predictions
 from footpath.gateway.stays.state import load_table
@@ -23,7 +23,7 @@ from footpath.gateway.venues.records import changing_venue, read_venue, settings
 from footpath.gateway.venues.tables import venues
 from footpath.shared.domain.pseudonyms import as_text
 from footpath.shared.runtime import Runtime
-from footpath.shared.schemas.tasks import AnalysisSpec, ChangedVisitors
+from footpath.shared.schemas.tasks import ChangedVisitors
 from footpath.shared.storage.database import Row
 from footpath.shared.storage.tables import jobs, tasks
 
@@ -40,29 +40,13 @@ def _gather(state: JobState) -> Step:
         stale_keys=[change.key for change in changes],
         scored_input=venue.scored_input,
     )
-    people, settings = venue.people or {}, settings_of(venue)
+    people = venue.people or {}
     visitors = table.rows("device_days") if changed.everyone else sum(one.rows for one in changes)
     if changed.everyone or people.get("last_input", 0) > venue.scored_input:
         visitors += people.get("customers", 0)
-    spec = AnalysisSpec(
-        settings=model.settings.model_copy(update={"consent": settings.consent}),
-        places=model.places,
-        table=table,
-        shards=count_shards(runtime, table, visitors),
-        attributes=attributes_in_use(
-            stored_attributes(runtime, table.inputs.people_key), settings.attributes
-        ),
-        model_job_id=venue.result_job_id,
-    )
-    keep_table = pin_table(state, table)
-
-    def commit(connection: sa.Connection, now: Row) -> None:
-        if now.result_job_id != venue.result_job_id:
-            raise NotYet
-        keep_table(connection, now)
-
+    spec = scoring_spec(runtime, venue, table, model, count_shards(runtime, table, visitors))
     gathering = [NewTask("sessionizer.gather_changed", n, changed) for n in range(spec.shards)]
-    return Step(gathering, spec, commit)
+    return Step(gathering, spec, pin_table_and_models(state, spec))
 
 
 def _save(state: JobState) -> Step:

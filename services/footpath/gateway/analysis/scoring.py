@@ -7,6 +7,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.jobs.stages import JobState, NewTask, NotYet, Stage, Step
+from footpath.gateway.people.records import attributes_in_use, stored_attributes
 from footpath.gateway.sightings.purges import erased_people
 from footpath.gateway.stays.state import objects_of
 from footpath.gateway.stays.tables import stay_changes
@@ -16,7 +17,7 @@ from footpath.shared.domain.people import IS_LISTED, read_people
 from footpath.shared.domain.predictions import PREDICTIONS
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.stay_table import StayTable
-from footpath.shared.schemas.tasks import AnalysisSpec, GatherOutput
+from footpath.shared.schemas.tasks import AnalysisSpec, GatherOutput, ModelSpec
 from footpath.shared.storage.database import Row
 
 # A visitor takes as much memory as this many sightings.
@@ -42,6 +43,37 @@ def pin_table(state: JobState, table: StayTable) -> Callable[[sa.Connection, Row
         if venue.stays_input != table.inputs.number:
             raise NotYet
         pin(connection, venue.id, state.job.id, objects_of(table))
+
+    return commit
+
+
+def scoring_spec(
+    runtime: Runtime, venue: Row, table: StayTable, model: ModelSpec, shards: int
+) -> AnalysisSpec:
+    """Return the spec of a job that applies the published models."""
+    settings = settings_of(venue)
+    return AnalysisSpec(
+        settings=model.settings.model_copy(update={"consent": settings.consent}),
+        places=model.places,
+        table=table,
+        shards=shards,
+        attributes=attributes_in_use(
+            stored_attributes(runtime, table.inputs.people_key), settings.attributes
+        ),
+        model_job_id=venue.result_job_id,
+    )
+
+
+def pin_table_and_models(
+    state: JobState, spec: AnalysisSpec
+) -> Callable[[sa.Connection, Row], None]:
+    """Return a commit that keeps the spec's table, if it and the models are still current."""
+    keep_table = pin_table(state, spec.table)
+
+    def commit(connection: sa.Connection, venue: Row) -> None:
+        if venue.result_job_id != spec.model_job_id:
+            raise NotYet
+        keep_table(connection, venue)
 
     return commit
 

@@ -24,6 +24,7 @@ VENUE_DELETED = "delete venue"
 _GRACE_SECONDS = 900
 _STARTED_AT = time.time()
 _KEPT_SECONDS = {
+    "explanation": 60,
     "catch-up": 600,
     "rescoring": 600,
     "ingest": DAY_SECONDS,

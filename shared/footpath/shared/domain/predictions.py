@@ -11,3 +11,7 @@ PREDICTIONS = pl.Schema(
         "document": pl.String(),
     }
 )
+# Why one customer's value is unknown, although the attribute has a model.
+NOT_SEEN = "no stay was seen"
+ONLY_NEW_PLACES = "no job has run since their places were added"
+NOT_CONFIDENT = "no value is over min_confidence"

@@ -1,0 +1,1 @@
+"""Saying why a customer got each prediction."""
