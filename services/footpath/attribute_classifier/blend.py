@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 from threadpoolctl import threadpool_limits
 
 from footpath.attribute_classifier.calibration import calibrated, cross_calibrate
@@ -25,6 +25,7 @@ from footpath.attribute_classifier.nonlinear import (
     network_scores,
     tree_scores,
 )
+from footpath.shared.domain.blank_labels import labelled_rows
 from footpath.shared.domain.labels import FOLDS, cross_validate
 from footpath.shared.errors import InputError
 
@@ -102,7 +103,8 @@ class AttributeClassifier(ClassifierMixin, BaseEstimator):
     """The default model, for any matrix with a row a customer. It needs no tuning.
 
     `fit` sets `classes_` and `held_out_`. The latter holds (customer, class) probabilities from
-    cross-validation, which are NaN for the folds that were skipped because labels were plentiful.
+    cross-validation, which are NaN for a blank label, and for the folds that were skipped because
+    labels were plentiful.
     """
 
     def __init__(self, random_state: int | None = 0) -> None:
@@ -119,15 +121,19 @@ class AttributeClassifier(ClassifierMixin, BaseEstimator):
         `blocks` names each column's block. Columns of a block should share a scale. A name declared
         in `feature_blocks.BLOCKS` is treated as declared there.
         """
-        x, y = validate_data(self, x, y, accept_sparse="csr", dtype=np.float32)
+        x = validate_data(self, x, accept_sparse="csr", dtype=np.float32)
+        labelled, y = labelled_rows(
+            column_or_1d(np.asarray(y, object), warn=True), x.shape[0], "row"
+        )
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("A model needs two values, and the labels have one class.")
         rng = check_random_state(self.random_state)
         order, seed = rng.permutation(len(y)), rng.randint(2**31)
+        self.held_out_ = np.full((x.shape[0], len(self.classes_)), np.nan)
         x, y, calibration_split = (
-            sparse.csr_array(x)[order],
+            sparse.csr_array(x)[labelled[order]],
             y[order],
             np.arange(len(y)) % (2 * FOLDS),
         )
@@ -142,7 +148,7 @@ class AttributeClassifier(ClassifierMixin, BaseEstimator):
         probabilities, self.calibration_ = cross_calibrate(
             scores, y, calibration_split, first_weights(len(y))
         )
-        self.held_out_ = probabilities[np.argsort(order)]
+        self.held_out_[labelled[order]] = probabilities
         return self
 
     def predict_proba(self, x: Any) -> np.ndarray:

@@ -13,8 +13,10 @@ from typing import Any, get_args
 
 import numpy as np
 from scipy import linalg, sparse
+from sklearn.utils import check_array
 
 from footpath.attribute_classifier.columns import most_filled
+from footpath.shared.domain.blank_labels import labelled_rows
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.settings import SensorRanking, Weighting
 
@@ -26,14 +28,28 @@ _MAX_RIDGE_COLUMNS = 300
 
 def as_counts(counts: Any) -> sparse.csr_array:
     """Check dense or sparse counts, and return a sparse copy with no stored zeros."""
-    matrix = sparse.csr_array(
-        counts if sparse.issparse(counts) else np.asarray(counts), dtype=float, copy=True
-    )
+    if not sparse.issparse(counts):
+        counts = check_array(
+            counts,
+            ensure_all_finite=False,
+            ensure_2d=False,
+            ensure_min_samples=0,
+            ensure_min_features=0,
+        )
+    matrix = sparse.csr_array(counts, dtype=float, copy=True)
     if matrix.ndim != 2 or not np.isfinite(matrix.data).all() or (matrix.data < 0).any():
         raise InputError("Counts must be a (visitor, sensor) table of finite numbers from 0.")
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return matrix
+
+
+def labelled_counts(counts: Any, y: Any) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+    """Return the labelled visitors' counts, the values that they have, and their `truth`."""
+    matrix = as_counts(counts)
+    rows, labels = labelled_rows(y, matrix.shape[0], "visitor")
+    values = np.unique(labels)
+    return matrix[rows], values, np.equal.outer(labels, values)
 
 
 def inverse_frequency(counts: sparse.csr_array) -> np.ndarray:
@@ -129,7 +145,7 @@ def sensor_curve(
     taken in that order, and "random" when they are shuffled. "enough" is the least number from
     which F stays at 95% or more of its value with all sensors.
     """
-    matrix, truth = as_counts(counts), np.equal.outer(np.asarray(y), np.unique(y))
+    matrix, _, truth = labelled_counts(counts, y)
     order, total = rank_sensors(matrix, method), matrix.shape[1]
     sizes = np.unique(
         np.r_[np.geomspace(1, total, 7), np.linspace(1, total, 6)].round().astype(int)

@@ -15,12 +15,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 from sklearn.utils import gen_batches
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from footpath.attribute_classifier.linear import Model
 from footpath.attribute_classifier.sensors import (
     as_counts,
     inverse_frequency,
+    labelled_counts,
     precision_recall_f,
     weigh,
 )
@@ -93,9 +94,8 @@ def leave_one_out(
     "baseline_f" is the F of predicting that value for everyone. With over 200 visitors, ten folds
     stand in for leave-one-out.
     """
-    values = np.unique(y)
-    truth = np.equal.outer(np.asarray(y), values)
-    found = precision_recall_f(truth, svm_predictions(as_counts(counts), truth, weighting))
+    matrix, values, truth = labelled_counts(counts, y)
+    found = precision_recall_f(truth, svm_predictions(matrix, truth, weighting))
     figures = (
         np.vstack([found, precision_recall_f(truth, np.ones_like(truth))[2]]).T.round(4).tolist()
     )
@@ -114,16 +114,17 @@ class SensorSVM(ClassifierMixin, BaseEstimator):
 
     def fit(self, counts: Any, y: Any) -> Self:
         """Learn from the first 5,000 visitors, since the kernel matrix grows with the square."""
-        matrix, self.classes_ = as_counts(counts), np.unique(y)
-        if matrix.shape[0] != len(y) or len(self.classes_) < 2:
+        validate_data(self, counts, skip_check_array=True)
+        matrix, self.classes_, truth = labelled_counts(counts, y)
+        if len(self.classes_) < 2:
             raise InputError("Fitting needs a label for each visitor, and at least two values.")
-        self.n_features_in_ = matrix.shape[1]
-        self.model_ = fit_svm(matrix, np.equal.outer(np.asarray(y), self.classes_), self.weighting)
+        self.model_ = fit_svm(matrix, truth, self.weighting)
         return self
 
     def decision_function(self, counts: Any) -> np.ndarray:
         """Return (visitor, value) margins or, with two values, the second value's alone."""
         check_is_fitted(self)
+        validate_data(self, counts, skip_check_array=True, reset=False)
         scores = svm_scores(self.model_, as_counts(counts), self.weighting)
         return scores[:, 1] if len(self.classes_) == 2 else scores
 

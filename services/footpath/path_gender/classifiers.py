@@ -19,6 +19,7 @@ from footpath.path_gender.distances import (
     Alphabet,
     Distinct,
     Path,
+    as_list,
     check_fuzzifier,
     distances,
     fuzzy_shares,
@@ -26,6 +27,7 @@ from footpath.path_gender.distances import (
 from footpath.path_gender.landmarks import choose_landmarks, likeness, mean_by_owner
 from footpath.path_gender.medoids import KMedoids
 from footpath.path_gender.search import representatives
+from footpath.shared.domain.blank_labels import labelled_rows
 from footpath.shared.errors import InputError
 
 EQUAL = "equal"
@@ -55,10 +57,14 @@ class PathEstimator(ClassifierMixin, BaseEstimator):
     weights_: np.ndarray
 
     def fit(self, paths: Sequence[Path], y: Any, groups: Any = None) -> Self:
-        """Learn from a path and a label y for each visit."""
-        distinct = Distinct.of(paths)
+        """Learn from a path and a label y for each visit. One with a blank label is left out."""
+        given = as_list(paths)
+        rows, y = labelled_rows(y, len(given), "path")
+        if groups is not None:
+            groups = _number_groups(groups, len(given))[0][rows]
+        distinct = Distinct.of(given if len(rows) == len(given) else [given[row] for row in rows])
         self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(labels) != len(distinct.which) or len(self.classes_) < 2:
+        if len(self.classes_) < 2:
             raise InputError("Fitting needs a label for each path, and at least two values.")
         counts = np.zeros((len(distinct.paths), len(self.classes_)))
         np.add.at(counts, (distinct.which, labels), 1)
@@ -121,6 +127,8 @@ class MedoidClassifier(PathEstimator):
         self, distinct: Distinct, counts: np.ndarray, labels: np.ndarray, groups: Any
     ) -> None:
         check_fuzzifier(self.m)
+        if self.crisp and self.m != 2:
+            raise InputError("m has no effect with crisp=True.")
         self.paths_, self.weights_ = [], np.eye(counts.shape[1])
         for class_counts in counts.T:
             paths = [distinct.paths[i] for i in np.flatnonzero(class_counts)]

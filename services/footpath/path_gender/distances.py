@@ -35,6 +35,15 @@ class Alphabet(dict[Hashable, str]):
         return np.array(texts, object)
 
 
+def as_list(paths: Iterable[Path]) -> list[Path]:
+    """Return the paths of a list, or of a pandas or polars series."""
+    if isinstance(paths, str):
+        raise InputError("Give a list of paths, not one string.")
+    if hasattr(paths, "columns"):
+        raise InputError("Give the frame's column of paths, not the whole frame.")
+    return paths.to_list() if hasattr(paths, "to_list") else list(paths)
+
+
 @dataclass(frozen=True)
 class Distinct:
     """The distinct paths of a list, the commonest first. Paths repeat, so this saves work."""
@@ -46,9 +55,7 @@ class Distinct:
     @classmethod
     def of(cls, paths: Iterable[Path]) -> Distinct:
         """Return the distinct paths of a list or a series."""
-        if isinstance(paths, str):
-            raise InputError("Give a list of paths, not one string.")
-        given = paths.to_list() if hasattr(paths, "to_list") else list(paths)
+        given = as_list(paths)
         seen: dict[Hashable, int] = {}
         keys = (path if isinstance(path, str) else tuple(path) for path in given)
         # Find each path's first row. Repeats' keys are freed at once, sparing garbage collection.

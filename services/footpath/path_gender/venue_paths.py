@@ -29,7 +29,7 @@ def estimator_for(method: str, spec: AnalysisSpec) -> PathEstimator:
     return {
         "paths": PathClassifier(random_state=seed),
         "medoids": MedoidClassifier(m, random_state=seed),
-        "crisp": MedoidClassifier(m, crisp=True, random_state=seed),
+        "crisp": MedoidClassifier(crisp=True, random_state=seed),
         "fuzzy-knn": FuzzyKNN(m=m, random_state=seed),
     }[method]
 

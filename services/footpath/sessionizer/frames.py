@@ -8,6 +8,7 @@ import polars as pl
 from footpath.sessionizer._kernels import renumber
 from footpath.sessionizer.stays import as_array, find_stays, is_weak, number_values, signal_dbm
 from footpath.shared.domain.clock import SECOND_US, to_instants
+from footpath.shared.domain.frames import as_polars
 from footpath.shared.domain.identifiers import canonical
 from footpath.shared.domain.places import Places
 from footpath.shared.domain.sightings import check_readable, signal_counts
@@ -18,17 +19,29 @@ from footpath.shared.schemas.settings import VenueSettings
 from footpath.shared.schemas.sightings import IngestSummary
 from footpath.shared.threads import map_threads
 
+_OPTIONS = (
+    "timezone",
+    "sensor_kind",
+    "rssi_scale",
+    "min_rssi",
+    "stay_gap_minutes",
+    "min_stay_seconds",
+    "visit_gap_minutes",
+)
 
-def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
+
+def sessionize(sightings: Any, **settings: Any) -> pl.DataFrame:
     """Find stays: `device`, `place`, and `start` and `end` in Unix seconds.
 
-    `sightings` has `device`, `sensor` and `time` (Unix seconds or milliseconds, or datetimes),
-    and may have `rssi`, and `end` or `dwell`. Each sensor is a place, and no device is left out.
-    `settings` are keys of venue.toml, such as `min_stay_seconds=30`.
+    `sightings` is a pandas or polars frame with `device`, `sensor` and `time` (Unix seconds or
+    milliseconds, or datetimes), and may have `rssi`, and `end` or `dwell`. Each sensor is a place,
+    and no device is left out. `settings` are the keys of venue.toml that shape stays, such as
+    `min_stay_seconds=30`. Datetimes with no zone need `timezone`.
     """
-    venue = validated(VenueSettings, settings)
+    sightings, venue = as_polars(sightings, "sightings"), validated(VenueSettings, settings)
+    _check_options(settings, venue, sightings)
     _check(sightings)
-    if venue.min_rssi is not None and "rssi" in sightings:
+    if venue.min_rssi is not None:
         sightings = sightings.filter(~is_weak(venue))
     prepared: list[Any] = map_threads(
         lambda prepare: prepare(),
@@ -42,7 +55,10 @@ def sessionize(sightings: pl.DataFrame, **settings: Any) -> pl.DataFrame:
     numbered = pl.DataFrame({"row": row, "place": place, "time_us": time_us})
     numbered = numbered.with_columns(signal=signal, end_us=pl.lit(None, pl.Int64))
     if "dwell" in sightings:
-        dwell = sightings["dwell"].cast(pl.Float64).fill_nan(None)
+        dwell = sightings["dwell"]
+        if dwell.dtype == pl.Duration:
+            dwell = dwell.dt.total_seconds(fractional=True)
+        dwell = dwell.cast(pl.Float64).fill_nan(None)
         numbered = numbered.with_columns(
             end_us=pl.col("time_us") + (dwell * SECOND_US).round().cast(pl.Int64)
         )
@@ -83,6 +99,18 @@ def _number_places(sensors: pl.Series) -> tuple[np.ndarray, pl.Series]:
     return place, pl.Series(places.names, dtype=pl.String)
 
 
+def _check_options(given: dict[str, Any], venue: VenueSettings, sightings: pl.DataFrame) -> None:
+    if others := [name for name in given if name not in _OPTIONS]:
+        raise InputError(
+            f"sessionize would ignore {others[0]}. It takes {', '.join(_OPTIONS)}. "
+            "For a whole analysis, use footpath.notebook.analyse."
+        )
+    if "visit_gap_minutes" in given and venue.sensor_kind != "gate":
+        raise InputError("visit_gap_minutes shapes stays only with sensor_kind='gate'.")
+    if "rssi" not in sightings and (venue.min_rssi is not None or venue.rssi_scale != "dbm"):
+        raise InputError("min_rssi and rssi_scale need a column 'rssi'.")
+
+
 def _check(sightings: pl.DataFrame) -> None:
     for name in ("device", "sensor", "time"):
         if name not in sightings:
@@ -102,6 +130,11 @@ def _signal(sightings: pl.DataFrame, venue: VenueSettings) -> pl.Series | pl.Exp
 
 def _instants(times: pl.Series, venue: VenueSettings) -> pl.Series:
     if isinstance(times.dtype, pl.Datetime):
+        if not times.dtype.time_zone and not venue.timezone:
+            raise InputError(
+                f"The column {times.name!r} has no time zone. Say which clock it was read from, "
+                "such as timezone='Europe/Paris' or timezone='UTC'."
+            )
         written = times.dt.epoch("us")
         return written if times.dtype.time_zone else to_instants(written, venue.zone)[0]
     if times.null_count() == len(times):
