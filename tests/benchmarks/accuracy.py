@@ -66,7 +66,9 @@ def main():
         target("mean gain on the public tasks", np.mean(gains), ">=", 0.01)
 
         mall = simulate(12_000, seed=22)
-        found, withheld = scores(load(client.venue("mall"), mall), mall.truth, ["default"])
+        found, withheld = scores(
+            load(client.venue("mall"), mall, attributes=("gender", "age")), mall.truth, ["default"]
+        )
         rows = mall.truth.with_row_index().filter(pl.col("customer_id").is_in(withheld.implode()))
         for attribute, aucs in found.items():
             best = mall.best_probabilities()[attribute][rows["index"]]

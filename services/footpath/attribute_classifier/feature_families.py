@@ -103,6 +103,8 @@ def location_features(stays: StayArrays, level: str, location: np.ndarray) -> Na
     yield f"long stays by {level}", stays.sum_by(location, z_score * damping)
     # People choose a place more often, and stay there longer, for the same reason.
     yield f"interest by {level}", stays.sum_by(location, (1 + z_score / 2) * damping)
+    # A quick look says little however quick it is, so only the time beyond one counts here.
+    yield f"lingering by {level}", stays.sum_by(location, np.maximum(z_score + 0.5, 0) * damping)
 
 
 def pair_features(stays: StayArrays, level: str, location: np.ndarray) -> NamedMatrices:

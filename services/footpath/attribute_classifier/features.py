@@ -68,9 +68,13 @@ def fit_space(visitors: Visitors, places: Places, zone: str) -> tuple[Space, spa
 def features(visitors: Visitors, places: Places, zone: str, space: Space) -> sparse.csr_array:
     """Return the float32 (visitor, feature) matrix of these visitors in a fitted space."""
     blocks = _all_blocks(visitors, places, zone, space.usual_dwell)
-    return sparse.hstack(
-        [with_columns(matrix, space.columns[name]) for name, matrix in blocks], format="csr"
-    )
+    # A stored space has only the blocks that there were when it was fitted.
+    kept = [
+        with_columns(matrix, space.columns[name])
+        for name, matrix in blocks
+        if name in space.columns
+    ]
+    return sparse.hstack(kept, format="csr")
 
 
 def stays_by_place(visitors: Visitors, places: Places) -> sparse.csr_array:
