@@ -42,6 +42,8 @@ def test_the_commands_and_examples_run(server, tmp_path):
             subprocess.run(["bash", "-ec", script.replace(".venv/bin/", "")], **options)
         if examples := blocks(page, "python"):
             subprocess.run([sys.executable, "-c", "\n".join(examples)], **options)
+    (example,) = blocks("docs/python.md", "python")
+    subprocess.run([sys.executable, "-c", example], env=private, check=True)
     assert (tmp_path / "mailing.csv").read_text().startswith("customer_id")
 
 
