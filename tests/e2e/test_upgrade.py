@@ -96,7 +96,7 @@ def test_a_pattern_that_names_a_sensitive_place_is_withheld_and_made_again(upgra
     settle(larch)
     assert follow(larch, {}, cursor)[1] == [], "the old models score the new table as before"
     wait_until(lambda: not venue.call("GET")["withheld"])
-    assert venue.customer("C-001").pattern == "Catering (Cafe), 10-11h"
+    assert venue.customer("C-001").pattern == "Cafe, mornings"
 
 
 def test_new_data_is_scored_with_the_old_models_and_a_job_runs(upgraded):

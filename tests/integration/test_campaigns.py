@@ -60,7 +60,10 @@ def test_only_changed_answers_are_sent_again_and_new_sightings_change_them_in_se
         venue.upload(csv(piece))
         settle(venue)
     changed = {item["customer_id"]: item for item in follow(venue, {}, cursor)[1]}
-    came = mall.sightings.filter(last_day).join(mall.people, "device")["customer_id"]
+    # Someone who was heard too briefly has no stay, and so has not changed.
+    stays = table(venue, "stays").filter(pl.col("start") > "2026-03-15")
+    came = stays["customer_id"].drop_nulls()
+    assert came.n_unique() > 50
     assert changed.keys() == set(came)
     assert all(item["visits"] == before[name]["visits"] + 1 for name, item in changed.items())
     assert venue.customer(came[0]).model_version == version

@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from tests.support.in_process import InProcess
-from tests.support.patterns import agreement, changed_by_a_week, most_alike, real_store
-from tests.support.venues import analyse, csv, load, log_of, table
+from tests.support.patterns import agreement, changed_by_a_week, most_alike, real_store, store_rows
+from tests.support.venues import analyse, csv, fetch, load, log_of, table
 
 
 @pytest.fixture
@@ -81,3 +81,17 @@ def test_a_venue_with_no_distinct_patterns_says_so(gateway):
     assert report["patterns"] == []
     assert "no distinct patterns" in report["notes"][0]
     assert (venue.customer("d0").pattern, venue.customer("d0").visits) == (None, 1)
+
+
+def test_an_audience_keeps_its_people_when_its_pattern_divides(gateway):
+    is_early = pl.col("ts") < 1_496_000_000
+    venue = real_store(gateway, "zoyi-store", keep=is_early, patterns={"count": 2})
+    largest = gateway.analyse(venue)["patterns"][0]
+    venue.save_audience("main", {"patterns": [largest["id"]]})
+    before = set(pl.read_csv(fetch(venue, "/audiences/main/members.csv"))["customer_id"])
+    venue.upload(store_rows("zoyi-store", ~is_early))
+    venue.configure({"patterns": {"count": 4}})
+    gateway.analyse(venue)
+    after = set(pl.read_csv(fetch(venue, "/audiences/main/members.csv"))["customer_id"])
+    assert len(before & after) >= 0.85 * len(before)
+    assert "has divided" in venue.call("GET", "/audiences/main")["notes"][0]

@@ -99,5 +99,9 @@ def test_a_path_with_a_blank_label_is_unlabelled(model):
 def test_a_whole_frame_of_paths_and_a_needless_fuzzifier_are_refused():
     with pytest.raises(InputError, match="column of paths"):
         FuzzyCMedoids(1).fit(pd.DataFrame({"path": ["AB"]}))
+    with pytest.raises(InputError, match="Split paths"):
+        FuzzyCMedoids(1).fit(pd.Series(["Cafes", "Cafes > Books"]))
+    with pytest.raises(InputError, match="A path is blank"):
+        FuzzyCMedoids(1).fit(pd.Series(["AB", None]))
     with pytest.raises(InputError, match="no effect"):
         MedoidClassifier(m=3, crisp=True).fit(["A", "B"], [0, 1])

@@ -60,7 +60,7 @@ def inverse_frequency(counts: sparse.csr_array) -> np.ndarray:
 
 def _check_choice(option: str, given: str, choices: Any) -> None:
     """Raise InputError unless `given` is one of the values of the Literal type `choices`."""
-    if given not in get_args(choices):
+    if not isinstance(given, str) or given not in get_args(choices):
         raise InputError(f"{option} must be one of {', '.join(get_args(choices))}, not {given!r}.")
 
 

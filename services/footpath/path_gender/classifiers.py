@@ -7,6 +7,7 @@ the fuzzifier m, over 1, sets how evenly memberships are spread.
 """
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -44,6 +45,11 @@ def _number_groups(groups: Any, paths: int) -> tuple[np.ndarray, int]:
     if len(owner) != paths:
         raise InputError(f"There are {paths} paths but {len(owner)} groups.")
     return owner, len(names)
+
+
+def _check_count(option: str, given: int) -> None:
+    if not isinstance(given, Integral) or given < 1:
+        raise InputError(f"{option} must be a whole number from 1, not {given!r}.")
 
 
 class PathEstimator(ClassifierMixin, BaseEstimator):
@@ -154,6 +160,7 @@ class FuzzyKNN(PathEstimator):
         self, distinct: Distinct, counts: np.ndarray, labels: np.ndarray, groups: Any
     ) -> None:
         check_fuzzifier(self.m)
+        _check_count("n_neighbors", self.n_neighbors)
         kept, _ = representatives(
             counts.sum(axis=1), _MAX_NEIGHBOURS, np.random.default_rng(self.random_state)
         )
@@ -192,6 +199,7 @@ class PathClassifier(PathEstimator):
     def _learn(
         self, distinct: Distinct, counts: np.ndarray, labels: np.ndarray, groups: Any
     ) -> None:
+        _check_count("n_medoids", self.n_medoids)
         self.paths_ = choose_landmarks(distinct, self.n_medoids, self.random_state)
         owner, owners = _number_groups(groups, len(labels))
         y = np.empty(owners, int)
@@ -199,7 +207,7 @@ class PathClassifier(PathEstimator):
         if (y[owner] != labels).any():
             raise InputError("The visits of one group must all have the same label.")
         x = mean_by_owner(distinct, likeness(distinct, self.paths_), owner, owners)
-        model = LogisticRegression(C=0.5, max_iter=1000, tol=1e-3).fit(x, y)
+        model = LogisticRegression(alpha=2, max_iter=1000, tol=1e-3).fit(x, y)
         weights = np.c_[model.coef_, model.intercept_].T
         self.weights_ = np.c_[-weights, weights] / 2 if weights.shape[1] == 1 else weights
 

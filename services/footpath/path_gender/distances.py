@@ -41,7 +41,10 @@ def as_list(paths: Iterable[Path]) -> list[Path]:
         raise InputError("Give a list of paths, not one string.")
     if hasattr(paths, "columns"):
         raise InputError("Give the frame's column of paths, not the whole frame.")
-    return paths.to_list() if hasattr(paths, "to_list") else list(paths)
+    given = paths.to_list() if hasattr(paths, "to_list") else list(paths)
+    if not all(issubclass(kind, Iterable) for kind in set(map(type, given))):
+        raise InputError("A path is blank, or is not a sequence of steps.")
+    return given
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,11 @@ class Distinct:
         # Find each path's first row. Repeats' keys are freed at once, sparing garbage collection.
         first = np.fromiter(map(seen.setdefault, keys, count()), np.int64, len(given))
         examples = np.argsort(-np.bincount(first), kind="stable")[: len(seen)]
+        if any(isinstance(path, str) and " > " in path for path in seen):
+            raise InputError(
+                "In a string, each character is a step. Split paths such as those of visits.csv "
+                "into lists first, with .str.split(' > ')."
+            )
         position = np.empty(len(given), np.int64)
         position[examples] = np.arange(len(examples))
         return cls([given[example] for example in examples.tolist()], position[first])

@@ -1,5 +1,7 @@
 """A venue's paths: the typical ones, and a chosen method's scores for each attribute."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 
@@ -74,9 +76,12 @@ def typical_paths(visits: pl.DataFrame, spec: AnalysisSpec) -> list[TypicalPath]
         options.clusters if options.clusters == "auto" else min(options.clusters, longer.n_unique())
     )
     clusters = FuzzyCMedoids(count, options.m, spec.settings.seed).fit(longer)
+    taken = Counter(map(tuple, longer.to_list()))
     return [
         TypicalPath(
-            path=np.take(spec.places.categories, np.array(path)).tolist(), share=round(share, 4)
+            path=np.take(spec.places.categories, np.array(path)).tolist(),
+            share=round(share, 4),
+            exact_share=round(taken[tuple(path)] / len(longer), 6),
         )
         for path, share in zip(clusters.medoids_, clusters.shares_, strict=True)
     ]

@@ -229,7 +229,7 @@ def _widen_brief_runs(t: np.ndarray, p: np.ndarray, probes: np.ndarray, runs: np
     """
     count = len(probes) - 1
     interval = (t[-1] - t[0]) / max(count - 1, 1)
-    widening, first = int(min(_WIDENING * interval, MOST_WIDENING_US)), 0
+    widening, first = _whole_seconds(min(_WIDENING * interval, MOST_WIDENING_US)), 0
     for run in range(len(runs)):
         _, _, start, end = runs[run]
         while probes[first + 1] <= runs[run, 0]:
@@ -250,7 +250,8 @@ def _widen_brief_runs(t: np.ndarray, p: np.ndarray, probes: np.ndarray, runs: np
         # One probe is no stay, since the phone may have been carried past.
         if end - start >= SECOND_US:
             start = max(start - widening, earliest if run else t[0])
-            end += min(widening, (latest - end) // 2) if run + 1 < len(runs) else widening
+            room = _whole_seconds((latest - end) / 2) if run + 1 < len(runs) else widening
+            end += min(widening, room)
         runs[run, 2], runs[run, 3] = start, end
 
 
@@ -261,3 +262,9 @@ def _share_a_place(some: np.ndarray, others: np.ndarray) -> bool:
         for other in others:
             is_shared |= one == other
     return is_shared
+
+
+@njit(cache=True, nogil=True)
+def _whole_seconds(length_us: float) -> int:
+    """Round a length down, so that a log in whole seconds gives stays in whole seconds."""
+    return int(length_us // SECOND_US) * SECOND_US

@@ -10,7 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from footpath.shared.domain.clock import DAY_US, HOUR_US, MINUTE_US, SECOND_US, wall_clock_us
+from footpath.shared.domain.clock import (
+    DAY_US,
+    HOUR_US,
+    MINUTE_US,
+    SECOND_US,
+    wall_clock_us,
+    weekday_of,
+)
 from footpath.shared.domain.stays import (
     VISITORS_STAYS,
     merge_runs,
@@ -35,7 +42,7 @@ class Usual(NamedTuple):
 
 class _Alteration(NamedTuple):
     kind: Kind
-    number: int
+    number: int | None
     stays: int
     copies: list[pl.DataFrame]
 
@@ -99,14 +106,19 @@ def _other_times(stays: pl.DataFrame, usual: Usual, zone: str) -> Iterator[_Alte
     """Move every visit to the venue's usual hours, and to each other day of the week."""
     is_first = stays.select(starts_run("visit")).to_series().to_numpy()
     began_us = wall_clock_us(stays["start_us"].to_numpy()[is_first], zone)
-    # 1 January 1970 was a Thursday.
-    hour, weekday = began_us // HOUR_US % 24, (began_us // DAY_US + 3) % 7
+    hour, weekday = began_us // HOUR_US % 24, weekday_of(began_us // DAY_US)
 
     def moved(by_us: np.ndarray | int) -> pl.DataFrame:
         return stays.with_columns(pl.col("start_us", "end_us") + by_us)
 
     visit = is_first.cumsum() - 1
     at_hours = [moved((other - hour[visit]) * HOUR_US) for other in usual.hours]
-    yield _Alteration("hours", int(np.bincount(hour).argmax()), stays.height, at_hours)
+    yield _Alteration("hours", _usually(hour), stays.height, at_hours)
     on_days = [moved(days * DAY_US) for days in (-3, -2, -1, 1, 2, 3)]
-    yield _Alteration("weekdays", int(np.bincount(weekday).argmax()), stays.height, on_days)
+    yield _Alteration("weekdays", _usually(weekday), stays.height, on_days)
+
+
+def _usually(values: np.ndarray) -> int | None:
+    """Return the value that over half of them have, if there is one."""
+    counts = np.bincount(values)
+    return int(counts.argmax()) if 2 * counts.max() > len(values) else None

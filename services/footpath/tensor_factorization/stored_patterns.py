@@ -16,6 +16,9 @@ from footpath.tensor_factorization.visits import Visits
 
 # Patterns of two jobs are the same one if the cosine of their place x hour weights is over this.
 _LEAST_LIKENESS = 0.7
+# A pattern has divided if several new ones are most like it, each by over the first of these, and
+# none is the same by over the second.
+_LEAST_FOR_A_PART, _UNCHANGED = 0.4, 0.95
 
 
 @dataclass
@@ -45,10 +48,11 @@ class Patterns:
 
     def successors(
         self, named: list[str], shapes: Shapes, place_names: list[str]
-    ) -> dict[int, int]:
-        """Return, for each new pattern that is one of these, {its position: its position here}.
+    ) -> tuple[dict[int, int], dict[int, list[int]]]:
+        """Match new patterns with these. The first new ones are `named`.
 
-        The first new ones are `named`. One that had the same name is the same, however it changed.
+        Return {new position: position here} for those that are the same, as is one with the same
+        name however it changed. Also return {position here: new positions} for those that divided.
         """
         row = {name: position for position, name in enumerate(self.facts.place_names)}
         padded = np.vstack([self.places, np.zeros(len(self.facts.names))])
@@ -58,4 +62,11 @@ class Patterns:
             if name in self.facts.names[: self.facts.named]:
                 alike[new, self.facts.names.index(name)] = len(named) + len(alike)
         pairs = zip(*linear_sum_assignment(-alike * (alike > _LEAST_LIKENESS)), strict=True)
-        return {int(new): int(old) for new, old in pairs if alike[new, old] > _LEAST_LIKENESS}
+        same = {int(new): int(old) for new, old in pairs if alike[new, old] > _LEAST_LIKENESS}
+        divided = {}
+        for old, likenesses in enumerate(alike.T):
+            is_part = (alike.argmax(axis=1) == old) & (likenesses > _LEAST_FOR_A_PART)
+            parts = [new for new in np.flatnonzero(is_part).tolist() if same.get(new, old) == old]
+            if len(parts) > 1 and likenesses.max() < _UNCHANGED:
+                divided[old] = parts
+        return {new: old for new, old in same.items() if old not in divided}, divided

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import coo_array
 
+from footpath.shared.domain.clock import weekday_of
 from footpath.shared.domain.places import Places
 from footpath.shared.schemas.api import Pattern, PatternDrift
 from footpath.shared.schemas.report import PatternFit
@@ -146,9 +147,9 @@ def _fit_as_published(
 
 def _weekdays(visits: Visits, by_visit: np.ndarray) -> np.ndarray:
     """Return (weekday, pattern) shares of a mean week, from Monday."""
-    # 1 January 1970 was a Thursday. A period may have more of some weekdays than of others.
-    days_seen = np.bincount((np.unique(visits.day) + 3) % 7, minlength=7)
-    totals = np.stack([np.bincount((visits.day + 3) % 7, own, 7) for own in by_visit.T], axis=1)
+    # A period may have more of some weekdays than of others.
+    days_seen = np.bincount(weekday_of(np.unique(visits.day)), minlength=7)
+    totals = np.stack([np.bincount(weekday_of(visits.day), own, 7) for own in by_visit.T], axis=1)
     return normalised(totals / np.maximum(days_seen, 1)[:, None])
 
 
@@ -158,11 +159,17 @@ def _identify(
     """Give each pattern a name, and the id that it had in the last job or else a new one."""
     place_names = namer.places.names
     before = earlier.facts if earlier else PatternFacts()
-    was = earlier.successors(named, shapes, place_names) if earlier else {}
+    was, divided = earlier.successors(named, shapes, place_names) if earlier else ({}, {})
     names = namer.names(named, {new: before.names[old] for new, old in was.items()})
     numbers = itertools.count(before.last_number + 1)
     ids = [before.ids[was[k]] if k in was else f"p{next(numbers)}" for k in range(len(names))]
+    parts = {before.ids[old]: [ids[k] for k in new] for old, new in divided.items()}
+    parts |= {
+        whole: [part for one in own for part in parts.get(one, [one])]
+        for whole, own in before.parts.items()
+    }
     return PatternFacts(
+        parts=parts,
         names=names,
         ids=ids,
         last_number=next(numbers) - 1,

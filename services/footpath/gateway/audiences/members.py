@@ -9,26 +9,14 @@ from footpath.gateway.audiences.pattern_ids import current_names
 from footpath.gateway.people.people_file import attribute_name
 from footpath.gateway.people.records import stated_values
 from footpath.gateway.predictions.exports import prediction_slices
+from footpath.gateway.predictions.matching import predictions_of, probability_of_any, spelled
 from footpath.gateway.predictions.published import Published
 from footpath.gateway.stays.query import StayReader
 from footpath.gateway.venues.hidden_names import HIDDEN
 from footpath.gateway.venues.records import hidden_names
-from footpath.shared.domain.bands import in_bands
 from footpath.shared.domain.clock import DAY_US
 from footpath.shared.domain.draws import draws_for
-from footpath.shared.errors import InputError
 from footpath.shared.schemas.audiences import AudienceRule, AudienceSize, Condition
-from footpath.shared.schemas.report import AttributeReport
-
-
-def _spelled(wanted: Sequence[str], known: Sequence[str], what: str) -> list[str]:
-    """Return the names as the results spell them."""
-    spelling = {name.casefold(): name for name in known}
-    for name in wanted:
-        if name.casefold() not in spelling:
-            options = ", ".join(map(repr, list(spelling.values())[:20])) or "none"
-            raise InputError(f"The results have no {what} {name!r}. They have: {options}.")
-    return list(dict.fromkeys(spelling[name.casefold()] for name in wanted))
 
 
 def _unmasked(names: Sequence[str]) -> list[str]:
@@ -45,29 +33,14 @@ def _values(published: Published, attribute: str, condition: Condition) -> list[
         rare = [value for value in stated if value.casefold() in others]
     found = {value.casefold() for value in rare}
     rest = [value for value in condition.values if value.casefold() not in found]
-    return rare + _spelled(rest, common, "value")
-
-
-def _probability_of_any(
-    predictions: pl.Series, model: AttributeReport, values: list[str]
-) -> pl.Series:
-    """Return each customer's probability of having any of the values, or null if it is unknown."""
-    value, source, probabilities = predictions.struct.unnest()
-    stated = pl.DataFrame({"as": value, "band": in_bands(value, model.bands)})
-    chance = stated.select(pl.any_horizontal(pl.all().is_in(values))).to_series().cast(pl.Float64)
-    predicted = pl.Series([None] * len(predictions), dtype=pl.Float64)
-    if not model.reason and (modelled := [name for name in values if name in model.values]):
-        by_value = dict(zip(model.values, probabilities.struct.unnest(), strict=True))
-        chances = pl.DataFrame([by_value[name].alias(str(n)) for n, name in enumerate(modelled)])
-        predicted = chances.sum_horizontal().round(4)
-    return chance.zip_with(source == "stated", predicted)
+    return rare + spelled(rest, common, "value")
 
 
 def _customers_seen(published: Published, rule: AudienceRule, now_us: int) -> pl.Series:
     """Return the ids of those who were at the rule's places, within its days before `now_us`."""
     stays = StayReader(published.runtime, published.connection, published.venue.id)
-    names = _spelled(_unmasked(rule.places), stays.places.names, "place")
-    categories = _spelled(_unmasked(rule.categories), stays.places.categories, "category")
+    names = spelled(_unmasked(rule.places), stays.places.names, "place")
+    categories = spelled(_unmasked(rule.categories), stays.places.categories, "category")
     wanted = pl.col("start_us") <= now_us
     if rule.places or rule.categories:
         is_named = [one.name in names or one.category in categories for one in stays.places.items]
@@ -95,20 +68,19 @@ def members(
     """
     attributes = published.report.attributes
     rule = hidden_names(published.runtime, published.venue).mask_rule(rule)
-    patterns = list(filter(None, current_names(published, rule).values()))
+    patterns = [name for own in current_names(published, rule).values() for name in own]
     conditions = []
     for given, condition in rule.attributes.items():
-        (name,) = _spelled([attribute_name(given)], list(attributes), "attribute")
+        (name,) = spelled([attribute_name(given)], list(attributes), "attribute")
         conditions.append((name, _values(published, name, condition), condition))
     needs_stays = bool(rule.places or rule.categories or rule.within_days)
     seen = _customers_seen(published, rule, now_us).implode() if needs_stays else None
     for frame in prediction_slices(published):
         keep, probability = np.ones(frame.height, bool), np.ones(frame.height)
         for name, values, condition in conditions:
-            # Most of polars takes a name such as `*` or `^a.*$` for a pattern.
-            predictions = frame["attributes"].struct.unnest().get_column(name).alias("predictions")
+            predictions = predictions_of(frame, name)
             chance = (
-                _probability_of_any(predictions, attributes[name], values).fill_null(0).to_numpy()
+                probability_of_any(predictions, attributes[name], values).fill_null(0).to_numpy()
             )
             is_known = (frame["visits"] > 0) | (predictions.struct.field("source") == "stated")
             keep &= (chance >= condition.min_probability) & (chance > 0) & is_known.to_numpy()

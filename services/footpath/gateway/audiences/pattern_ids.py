@@ -30,12 +30,27 @@ def with_pattern_ids(published: Published, rule: AudienceRule) -> AudienceRule:
     return rule.model_copy(update={"patterns": list(dict.fromkeys(ids))})
 
 
-def current_names(published: Published, rule: AudienceRule) -> dict[str, str | None]:
-    """Return the name now of each of a saved rule's patterns, or None if it has gone."""
+def current_names(published: Published, rule: AudienceRule) -> dict[str, list[str]]:
+    """Return the names now of each of a saved rule's patterns.
+
+    There are several if it has divided, and none if it has gone.
+    """
     if not rule.patterns:
         return {}
     names, facts = {one.id: one.name for one in published.report.patterns}, _facts(published)
+    ids = {saved: facts.id_first_named(saved) or saved for saved in rule.patterns}
     return {
-        saved: names.get(saved) or names.get(facts.id_first_named(saved) or "")
-        for saved in rule.patterns
+        saved: [names[part] for part in facts.parts.get(one, [one]) if part in names]
+        for saved, one in ids.items()
     }
+
+
+def notes_on_patterns(published: Published, rule: AudienceRule) -> list[str]:
+    notes = []
+    for saved, names in current_names(published, rule).items():
+        if not names:
+            notes.append(f"The pattern {saved!r} no longer shows up, so it matches nobody.")
+        elif names[1:]:
+            parts = ", ".join(map(repr, names))
+            notes.append(f"The pattern {saved!r} has divided, and now stands for {parts}.")
+    return notes

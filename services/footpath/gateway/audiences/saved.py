@@ -8,7 +8,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from footpath.gateway.audiences.members import measure, members
-from footpath.gateway.audiences.pattern_ids import current_names, with_pattern_ids
+from footpath.gateway.audiences.pattern_ids import notes_on_patterns, with_pattern_ids
 from footpath.gateway.audiences.tables import audiences
 from footpath.gateway.predictions.exports import as_csv_columns
 from footpath.gateway.predictions.published import reading_results
@@ -52,8 +52,7 @@ def describe(runtime: Runtime, venue: Row, name: str, rule: AudienceRule) -> Aud
     shown = hidden_names(runtime, venue).mask_rule(rule)
     with reading_results(runtime, venue.id, "predictions") as published:
         size = measure(members(published, rule, salt_of(venue, name), time.time_ns() // 1000))
-        gone = [saved for saved, now in current_names(published, shown).items() if not now]
-    notes = [f"The pattern {saved!r} no longer shows up, so it matches nobody." for saved in gone]
+        notes = notes_on_patterns(published, shown)
     return Audience(name=name, rule=shown, notes=notes, **dict(size))
 
 

@@ -63,10 +63,10 @@ class Explainer:
         """Return the factors to name, with their effects. No two name the same stays."""
         every = list(zip(self.what_ifs.factors, self.found.effects, strict=False))
         category_of = self.spec.places.category_of_place
-        by_category: dict[int, float] = {}
+        by_category: dict[int | None, float] = {}
         for factor, effect in every:
             if factor.kind == "place":
-                category = category_of[factor.number]
+                category = category_of[factor.number or 0]
                 by_category[category] = max(by_category.get(category, 0), abs(effect))
         standing_in = {
             factor.number
@@ -77,7 +77,7 @@ class Explainer:
 
         def is_named(factor: Factor) -> bool:
             if factor.kind == "place":
-                return category_of[factor.number] not in standing_in
+                return category_of[factor.number or 0] not in standing_in
             return factor.kind != "category" or factor.number in standing_in
 
         ranked = sorted(
@@ -92,9 +92,9 @@ class Explainer:
         return ranked[:_FEWEST] + more
 
     def _reason(self, factor: Factor, effect: float) -> Reason:
-        places, number, stays = self.spec.places, factor.number, counted(factor.stays, "stay")
+        places, number, stays = self.spec.places, factor.number or 0, counted(factor.stays, "stay")
         place = category = None
-        most_often = "most often " if self.what_ifs.visits > 1 else ""
+        most_often = "mostly " if self.what_ifs.visits > 1 else ""
         match factor.kind:
             case "place":
                 place = places.names[number]
@@ -103,11 +103,17 @@ class Explainer:
                 category = places.categories[number]
                 text = f"{stays} at places in {category}"
             case "lengths":
-                text = f"Staying {number}% as long as others usually do at the same places"
+                text = f"The lengths of their stays: typically {number}% of the usual there"
+            case "hours" if factor.number is None:
+                text = "The times of day at which they arrive"
+            case "weekdays" if factor.number is None:
+                text = "The days of the week on which they come"
             case "hours":
                 text = f"Arriving {most_often}between {number}:00 and {number + 1}:00"
             case "weekdays":
                 text = f"Coming {most_often}on a {calendar.day_name[number]}"
+        if effect < 0:
+            text += f". This counts against {self._chances[0][0]}"
         return Reason(
             text=text,
             kind=factor.kind,

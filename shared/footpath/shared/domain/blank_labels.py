@@ -25,4 +25,6 @@ def labelled_rows(y: Any, rows: int, what: str) -> tuple[np.ndarray, np.ndarray]
             f"Fitting needs a label for each {what}: there are {len(labels):,} for {rows:,}."
         )
     kept = np.flatnonzero([not _is_blank(label) for label in labels])
+    if not len(kept):
+        raise InputError("Every label is blank.")
     return kept, np.array(labels[kept].tolist())

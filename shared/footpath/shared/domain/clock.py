@@ -33,6 +33,15 @@ def date_of(day: int) -> dt.date:
     return dt.date(1970, 1, 1) + dt.timedelta(int(day))
 
 
+def day_of(date: dt.date) -> int:
+    return (date - dt.date(1970, 1, 1)).days
+
+
+def weekday_of[Days: (int, np.ndarray, pl.Expr)](day: Days) -> Days:
+    """Return the day of the week, from 0 for Monday. 1 January 1970 was a Thursday."""
+    return (day + 3) % 7
+
+
 def days_of(time_us: np.ndarray, zone: str) -> np.ndarray:
     """Return the venue's day at each instant."""
     return (wall_clock_us(time_us, zone) // DAY_US).astype(np.int32)

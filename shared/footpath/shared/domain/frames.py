@@ -25,8 +25,10 @@ def as_polars(frame: Any, name: str) -> pl.DataFrame:
 
 
 def _as_series(column: Any) -> pl.Series:
-    if getattr(column.dtype, "tz", None):
-        return _as_series(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+    if zone := getattr(column.dtype, "tz", None):
+        instants = _as_series(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+        # A bare offset has no name.
+        return instants.dt.convert_time_zone(getattr(zone, "key", None) or "UTC")
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "mM":
         return pl.Series(column.dt.as_unit("us").to_numpy())
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":

@@ -44,9 +44,9 @@ class Factor(BaseModel):
     """Something about a customer's stays, and the altered copies of them that lack it."""
 
     kind: Kind
-    # The position of the place or category, the commonest hour or weekday (from Monday), or the
-    # typical length of their stays as a percentage of the usual.
-    number: int
+    # The position of the place or category; the hour or weekday (from Monday) of most of their
+    # visits, if there is one; or their stays' typical length as a percentage of the usual.
+    number: int | None
     stays: int
     # The copies' rows among the job's visitors. Row 0 is the customer as they are.
     rows: list[int]

@@ -22,6 +22,8 @@ class PatternFacts(BaseModel):
     # How many of them, from the first, the settings named.
     named: int = 0
     place_names: list[str] = []
+    # By the id of a pattern that has divided: those of the patterns that now stand for it.
+    parts: dict[str, list[str]] = {}
     # Audiences of format 1 name their patterns. These are the ids, by a digest of those names.
     first_ids: dict[str, str] = {}
 
