@@ -16,6 +16,7 @@ NAMES = [
     "stays",
     "catching_up",
     "serving",
+    "footfall",
     "scale",
     "whole_job",
     "features",

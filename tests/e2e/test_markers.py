@@ -16,7 +16,7 @@ from tests.support.venues import T0, analyse, csv, follow, settle
 
 DEVICE, PRIVATE, RARE = "zqdevice", "zqprivate", "zqrare"
 PLACE, CATEGORY, SENSOR, ERASED = "zqclinic", "zqcare", "zqsensor", "zqerased"
-SCOPES = ("admin", "campaign", "ingest", "metrics")
+SCOPES = ("admin", "campaign", "viewer", "ingest", "metrics")
 FEED_SECRET = "a-feed-secret-for-tests"
 
 
@@ -162,6 +162,7 @@ def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
     search = Search(deployment, venue)
     own_record = {"/customers/{customer_id}", "/customers", "/predictions", "/results/{name}"}
     own_record |= {"/customer-exports/{customer_id}", "/customer-exports"}
+    own_record.add("/customers/{customer_id}/reasons")
 
     # Uploads, good and bad, and a push.
     venue.put_places(places("no"))
@@ -185,7 +186,7 @@ def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
     }
     venue.configure({"patterns": {"named": named, "free": 3}})
     patterns = [pattern["name"] for pattern in analyse(venue)["patterns"]]
-    assert any(CATEGORY in name for name in patterns[2:])
+    assert any(PLACE in name for name in patterns[2:])
     venue.save_audience("by-place", {"places": [PLACE], "control_share": 0.3})
     venue.save_audience("by-category", {"categories": [CATEGORY.upper(), "Sports"]})
     venue.save_audience("by-pattern", {"patterns": [n for n in patterns if CATEGORY in n]})

@@ -47,6 +47,13 @@ def test_pandas_frames_come_back_exact_from_any_thread_and_leave_nothing(tmp_pat
     assert results.visits["path"].to_list() == ["Food"] * 3
     assert results.predictions["floor"].to_list() == [None, "1", "2"]
     assert (results.patterns, results.report.counts.stays) == ([], 3)
+    (row,) = (
+        results.footfall("2026-03-02", by="hour", place="=café")
+        .as_frame()
+        .drop_nulls("mean_visit_seconds")
+        .rows(named=True)
+    )
+    assert (row["key"], row["visitors"]) == (10, 3)
     assert "3 visitors made 3 visits" in repr(results)
     assert set(psutil.Process().children(recursive=True)) <= before
     assert not list(tmp_path.iterdir())

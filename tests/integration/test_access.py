@@ -14,6 +14,8 @@ ALLOWED = {
     "ingest": rf"POST {V}/(sightings|inspect)|GET {V}/uploads/.+",
     "campaign": rf"GET {V}/(predictions|patterns|customers(/.+)?)"
     rf"|POST {V}/customers/lookup|\w+ {V}/audience.+",
+    "viewer": rf"GET /v1/footfall|GET {V}/(footfall(.csv)?|cross-visits|occupancy|cohorts)"
+    rf"|GET {V}/(figures|patterns|results/.+)",
     "metrics": "GET /metrics",
     "admin": ".+",
 }
@@ -55,6 +57,20 @@ def test_a_bound_key_sees_no_other_venue_nor_its_jobs_or_keys(server, venue):
     assert bound.http.post(f"/v1/jobs/{job.id}/cancel").status_code == 404
     assert bound.http.post("/v1/keys", json={"scope": "admin"}).status_code == 403
     assert bound.http.get("/metrics").status_code == 403
+
+
+def test_a_viewer_gets_the_report_and_nothing_about_one_person(server, venue):
+    venue.upload(log_of(("a", "A", 0, 5)))
+    name = analyse(venue)["venue"]
+    viewer = server.client("viewer", name)
+    files = ("report.html", "report.json", "stays.csv", "visits.csv", "predictions.csv")
+    statuses = [viewer.http.get(f"{venue.path}/results/{file}").status_code for file in files]
+    assert statuses == [200, 200, 403, 403, 403]
+    assert [one["venue"] for one in viewer.call("GET", "/v1/footfall")["venues"]] == [name]
+    pages = [
+        viewer.http.get(f"/venues/{name}/{tab}").status_code for tab in ("results", "customers")
+    ]
+    assert pages == [200, 404]
 
 
 def test_keys_are_listed_and_revoked_from_the_command(server):

@@ -63,7 +63,7 @@ def test_removing_many_people_must_be_confirmed_and_a_patch_keeps_the_rest(venue
     assert venue.put_people(b"device,customer_id\na,1", confirm=True).removed == 2
 
 
-def test_figures_count_visitors_flows_and_silences(venue):
+def test_figures_count_visitors_and_flows(venue):
     day = 24 * 60
     stays = [("ann", "A", day * n, day * n + 40) for n in range(4)]
     venue.upload(log_of(*stays, ("ann", "B", 41, 80), ("bob", "B", day, day + 59)))
@@ -79,7 +79,7 @@ def test_figures_count_visitors_flows_and_silences(venue):
     assert [(p["place"], p["share"]) for p in figures["places"]] == [("B", 1), ("A", 0.5)]
     assert figures["flows"] == [{"origin": "A", "destination": "B", "moves": 1}]
     assert figures["by_hour"][10] == {"hour": 10, "visits": 5, "visitors": 2}
-    assert figures["silent_sensors"] == [{"sensor": "B", "since": "2026-03-04", "back_on": None}]
+    assert figures["silent_sensors"] == [], "two visitors say nothing of a sensor"
 
 
 def test_signals_that_are_all_unknown_get_a_warning(venue):

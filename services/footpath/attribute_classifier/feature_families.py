@@ -120,7 +120,7 @@ def time_features(stays: StayArrays, frame: pl.DataFrame, zone: str) -> NamedMat
 
     `frame` holds the stays from which `stays` was made.
     """
-    stay, hour, length_us = (column.to_numpy() for column in split_by_hour(frame, zone))
+    stay, hour, length_us = (column.to_numpy() for column in split_by_hour(frame, zone).drop("day"))
     length_hours = length_us / HOUR_US
     yield "hours", stays.sum_by(hour, length_hours, stay).log1p()
     category_and_period = stays.category[stay] * 12 + hour // 2

@@ -8,7 +8,7 @@ from footpath.shared.domain.stays import attribute_id
 from footpath.shared.schemas.report import Counts, Report, StayCounts
 from footpath.shared.schemas.sightings import IngestSummary
 from footpath.shared.schemas.tasks import (
-    FiguresOutput,
+    CountsOutput,
     PathsOutput,
     PatternsOutput,
     ReportRequest,
@@ -16,8 +16,9 @@ from footpath.shared.schemas.tasks import (
 )
 from footpath.shared.storage.array_trees import nested
 from footpath.shared.tasks.work import Work
-from footpath.shared.wording import counted
+from footpath.shared.wording import counted, listed
 
+_MOST_GAPS = 10
 NO_PATTERNS = (
     "The venue has no distinct patterns: no way of dividing its visits shows up again in random "
     "halves of the visitors. More visitors may show some."
@@ -26,7 +27,7 @@ NO_PATTERNS = (
 
 def build_report(work: Work) -> Report:
     request, inputs = ReportRequest(**work.arguments), work.spec.table.inputs
-    (figures,) = work.outputs("sessionizer.figures", FiguresOutput)
+    (tallied,) = work.outputs("sessionizer.counts", CountsOutput)
     (patterns,) = work.outputs("tensor-factorization.fit", PatternsOutput)
     (paths,) = work.outputs("path-gender.fit", PathsOutput)
     (training,) = work.outputs("attribute-classifier.train", TrainingOutput)
@@ -37,10 +38,10 @@ def build_report(work: Work) -> Report:
         job=work.job.id,
         made_at=dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
         settings=work.spec.settings,
-        counts=_with_rows_read(figures.counts, inputs.ingested),
+        counts=_with_rows_read(tallied.counts, inputs.ingested),
         unreadable_examples=inputs.ingested.examples,
         unknown_sensors=[name for name, known in zip(sensors, is_known, strict=True) if not known],
-        figures=figures.figures,
+        figures=request.figures,
         patterns=patterns.patterns,
         pattern_fit=patterns.pattern_fit,
         typical_paths=paths.typical_paths,
@@ -52,7 +53,7 @@ def build_report(work: Work) -> Report:
         *([NO_PATTERNS] if report.counts.stays and not report.patterns else []),
         *(request.people_notes or []),
         *_notes_on_people(report, has_people_file=request.people_notes is not None),
-        *_notes_on_sightings(report, inputs.ingested, figures.vacant_sensors),
+        *_notes_on_sightings(report, inputs.ingested, tallied.vacant_sensors),
     ]
     return report
 
@@ -125,13 +126,14 @@ def _notes_on_sightings(
             "No stay was found. Check the rows left out, the time zone and min_stay_seconds."
         )
     if sensors := report.unknown_sensors:
-        shown = ", ".join(sensors[:10]) + (", ..." if sensors[10:] else "")
-        notes.append(f"Sensors that the places file omits were left out: {shown}.")
+        notes.append(f"Sensors that the places file omits were left out: {listed(sensors)}.")
     if vacant_sensors:
-        shown = ", ".join(vacant_sensors[:10])
+        shown = listed(vacant_sensors)
         notes.append(f"These sensors were left out on dates when they have no place: {shown}.")
-    if silent := [silence.sensor for silence in report.figures.silent_sensors if silence.since]:
-        notes.append(f"Sensors that fell silent for a day or more: {', '.join(silent[:10])}.")
+    gaps = report.figures.gaps
+    notes += [*report.figures.notes, *(gap.message for gap in gaps[-_MOST_GAPS:])]
+    if earlier := len(gaps[:-_MOST_GAPS]):
+        notes.append(f"Before those, the data has {counted(earlier, 'more gap')}.")
     if ingested.unknown_signals > ingested.negative_signals + ingested.positive_signals:
         notes.append("Most signals are values that mean unknown, so echoes cannot be told apart.")
     if unclear := report.counts.times_in_a_clock_change:

@@ -6,6 +6,8 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import click
 
 from footpath.shared.tasks.services import SERVICES
 lazy from footpath.cli.demo import open_demo, write_mall
+lazy from footpath.cli.footfall import print_footfall
 lazy from footpath.cli.inspection import inspect_files
 lazy from footpath.cli.processes import run_gateway, run_worker
 lazy from footpath.cli.run import Inputs, analyse, finish, loaded_venue
@@ -55,7 +58,7 @@ def main() -> None:
             signal.signal(ending, signal.default_int_handler)
 
 
-def _logs(command: Command) -> Command:
+def _logs(command: Command, required: bool = True) -> Command:
     for option in (
         click.option(
             "--sensor", help="The sensor of files that name none. [default: their folder]"
@@ -63,14 +66,14 @@ def _logs(command: Command) -> Command:
         click.option("--timezone", help="The venue's time zone, such as Europe/Paris."),
         click.option("--venue", type=_FILE, help="The venue's settings: venue.toml."),
         click.argument(
-            "sightings", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+            "sightings", nargs=-1, required=required, type=click.Path(exists=True, path_type=Path)
         ),
     ):
         command = option(command)
     return command
 
 
-def _inputs(command: Command) -> Command:
+def _inputs(command: Command, required: bool = True) -> Command:
     for option in (
         click.option("--replace", is_flag=True, help="Let a file remove data or protection."),
         click.option("--name", help="The venue's name. Needed with FOOTPATH_URL."),
@@ -81,7 +84,7 @@ def _inputs(command: Command) -> Command:
         click.option("--places", type=_FILE, help="Each sensor's place and category."),
     ):
         command = option(command)
-    return _logs(command)
+    return _logs(command, required)
 
 
 @main.command()
@@ -99,13 +102,15 @@ def inspect(
 @main.command()
 @_inputs
 @click.option("--out", type=_FOLDER, required=True, help="The folder for the five result files.")
-def run(out: Path, **inputs: Any) -> None:
+# For `footpath.notebook`, which answers later questions from the private stack's data.
+@click.option("--keep-data", type=_FOLDER, hidden=True)
+def run(out: Path, keep_data: Path | None, **inputs: Any) -> None:
     """Analyse sensor logs: files, or folders of them.
 
     With FOOTPATH_URL and FOOTPATH_API_KEY this uses that server. Without them it starts a private
     one, and leaves no process or data behind.
     """
-    analyse(Inputs(**inputs), out)
+    analyse(Inputs(**inputs), out, keep_data)
 
 
 @main.command()
@@ -114,6 +119,27 @@ def compare(**inputs: Any) -> None:
     """Score the default model and each published method on your data. It publishes nothing."""
     with loaded_venue(Inputs(**inputs)) as venue:
         click.echo(tabulate(finish(venue, venue.start_job(compare=True)).comparison or {}))
+
+
+@main.command()
+@partial(_inputs, required=False)
+@click.option("--from", "from", metavar="DATE", help="The first day, such as 2026-03-02.")
+@click.option("--to", metavar="DATE", help="The last day.")
+@click.option("--by", help="hour, day, week, month, weekday, place, category or floor.")
+@click.option("--compare", type=click.Choice(["previous", "year"]), help="Add an earlier period.")
+@click.option("--place", multiple=True, help="Count only visits to this place.")
+@click.option("--category", multiple=True, help="Count only visits to this category.")
+@click.option("--floor", multiple=True, help="Count only visits to this floor.")
+@click.option("--pattern", multiple=True, help="Count only customers with this main pattern.")
+@click.option("--attribute", multiple=True, help="Count only such customers, as in gender:female.")
+@click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table")
+def footfall(form: str, **options: Any) -> None:
+    """Print visitors and visits for a period.
+
+    Give sensor logs as for `run`. Or give none, and ask the venue --name on FOOTPATH_URL.
+    """
+    inputs = Inputs(**{field.name: options.pop(field.name) for field in fields(Inputs)})
+    print_footfall(inputs, options, form)
 
 
 def _address(command: Command) -> Command:
@@ -154,7 +180,9 @@ def keys() -> None:
 
 @keys.command("create")
 @click.option(
-    "--scope", type=click.Choice(["admin", "ingest", "campaign", "metrics"]), required=True
+    "--scope",
+    type=click.Choice(["admin", "ingest", "campaign", "viewer", "metrics"]),
+    required=True,
 )
 @click.option("--venue", help="The only venue that the key sees.")
 @click.option("--label", help="A reminder of who has it.")

@@ -57,7 +57,9 @@ class _MissingWorkers:
 
 
 @contextmanager
-def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClient]:
+def loaded_venue(
+    inputs: Inputs, out: Path | None = None, data: Path | None = None
+) -> Iterator[VenueClient]:
     """Yield a venue, on FOOTPATH_URL or a private stack, that has read the inputs."""
     settings = read_venue_settings(inputs.venue, inputs.timezone).model_dump(exclude_unset=True)
     logs = inputs.logs(out)
@@ -66,7 +68,7 @@ def loaded_venue(inputs: Inputs, out: Path | None = None) -> Iterator[VenueClien
         raise InputError("With FOOTPATH_URL, set FOOTPATH_API_KEY and pass --name VENUE.")
     name = validated(VenueRef, {"name": inputs.name or "venue"}).name
     with ExitStack() as closing:
-        address = (url, key) if url and key else closing.enter_context(private_stack())
+        address = (url, key) if url and key else closing.enter_context(private_stack(data))
         venue = closing.enter_context(Client(*address)).venue(name)
         _send_tables(venue, inputs, settings)
         click.echo(f"Reading {counted(len(logs), 'file')} of sightings", err=True)
@@ -152,7 +154,7 @@ def finish(venue: VenueClient, job: Job) -> Job:
     return job
 
 
-def analyse(inputs: Inputs, out: Path) -> None:
+def analyse(inputs: Inputs, out: Path, data: Path | None = None) -> None:
     out.mkdir(parents=True, exist_ok=True)
     targets = {(out / name).resolve() for name in get_args(ResultFile)}
     for path in (*inputs.sightings, inputs.places, inputs.people, inputs.ignore):
@@ -160,7 +162,7 @@ def analyse(inputs: Inputs, out: Path) -> None:
             raise InputError(f"The results would overwrite {path}. Choose another --out.")
     # The five files replace the last ones together, once all have arrived.
     with tempfile.TemporaryDirectory(dir=out, prefix=".") as arriving:
-        with loaded_venue(inputs, out) as venue:
+        with loaded_venue(inputs, out, data) as venue:
             finish(venue, venue.start_job())
             for name in get_args(ResultFile):
                 venue.download(name, Path(arriving, name))

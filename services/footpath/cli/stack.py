@@ -84,13 +84,16 @@ def serving(host: str, port: int) -> Iterator[str]:
 
 
 @contextmanager
-def private_stack() -> Iterator[tuple[str, str]]:
-    """Yield the URL and an admin key of a new stack, which shares nothing but the broker."""
+def private_stack(data: Path | None = None) -> Iterator[tuple[str, str]]:
+    """Yield the URL and an admin key of a new stack, which shares nothing but the broker.
+
+    Its data is deleted afterwards, unless it is given a folder for that.
+    """
     with (
         tempfile.TemporaryDirectory(prefix="footpath-") as folder,
         listen("127.0.0.1", 0) as listener,
     ):
-        own = {"data_dir": folder, "queue_prefix": f"footpath-{secrets.token_hex(8)}:"}
+        own = {"data_dir": str(data or folder), "queue_prefix": f"footpath-{secrets.token_hex(8)}:"}
         settings = read_settings(**own, database_url=None, store_url=None)
         variables = {
             f"FOOTPATH_{name.upper()}": own.get(name, "")

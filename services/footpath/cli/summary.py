@@ -10,9 +10,10 @@ def summarise(report: Report) -> str:
     counts = report.counts
     reasons = [f"{n:,} {why.replace('_', ' ')}" for why, n in counts.left_out.items() if n]
     left_out = f" (left out: {', '.join(reasons)})" if reasons else ""
+    who = "device" if report.figures.unit == "devices" else "visitor"
     lines = [
         f"Kept {counts.rows_kept:,} of {counted(counts.rows_read, 'sighting')}{left_out}.",
-        f"{counted(counts.visitors, 'visitor')} made {counted(counts.visits, 'visit')} with "
+        f"{counted(counts.visitors, who)} made {counted(counts.visits, 'visit')} with "
         f"{counted(counts.stays, 'stay')}.",
     ]
     if counts.passes:

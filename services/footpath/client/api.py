@@ -1,5 +1,6 @@
 """The client. A method is one route, or a loop over one."""
 
+import datetime as dt
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,9 +25,11 @@ from footpath.shared.schemas.api import (
     Venue,
 )
 from footpath.shared.schemas.audiences import Audience
+from footpath.shared.schemas.footfall import Footfall
 from footpath.shared.schemas.reasons import CustomerReasons
 
 File = str | Path | bytes
+Day = dt.date | str | None
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 # How long waiting for a job or an upload rides out a gateway that does not answer.
 _PATIENCE_SECONDS = 60
@@ -194,6 +197,12 @@ class VenueClient:
     def customers(self, customer_ids: Sequence[str]) -> Batch:
         return Batch(
             **self.call("POST", "/customers/lookup", json={"customer_ids": list(customer_ids)})
+        )
+
+    def footfall(self, from_: Day = None, to: Day = None, **query: Any) -> Footfall:
+        """Return the figures of these dates. `query` has `by`, `compare` and the filters."""
+        return Footfall(
+            **self.call("GET", "/footfall", params=_given(**{"from": from_, "to": to} | query))
         )
 
     def erase(self, customer_id: str) -> None:

@@ -43,6 +43,7 @@ _ROUTERS = (
     configuration.router,
     result_files.router,
     figures.router,
+    figures.all_venues_router,
     audiences.router,
     privacy.router,
     access.router,

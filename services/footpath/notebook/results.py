@@ -3,11 +3,16 @@
 import html
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from footpath.cli.summary import summarise
+from footpath.client.api import Day
+from footpath.notebook.stored_venue import StoredVenue
+from footpath.shared.errors import validated
 from footpath.shared.schemas.api import Pattern
+from footpath.shared.schemas.footfall import Footfall, FootfallQuery
 from footpath.shared.schemas.report import Report
 
 
@@ -23,9 +28,10 @@ class Results:
     receipts: str
     # report.html, a page that needs no network.
     html: str
+    _venue: StoredVenue
 
     @classmethod
-    def read(cls, folder: Path, receipts: str) -> Results:
+    def read(cls, folder: Path, receipts: str, venue: StoredVenue) -> Results:
         """Return the results that `footpath run` wrote to a folder."""
         report = Report.model_validate_json((folder / "report.json").read_bytes())
         times = pl.col("start", "end").str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%:z", time_unit="us")
@@ -40,11 +46,16 @@ class Results:
             report=report,
             receipts=receipts,
             html=(folder / "report.html").read_text("utf-8"),
+            _venue=venue,
         )
 
     @property
     def patterns(self) -> list[Pattern]:
         return self.report.patterns
+
+    def footfall(self, from_: Day = None, to: Day = None, **query: Any) -> Footfall:
+        """Return the figures of these dates. `query` has `by`, `compare` and the filters."""
+        return self._venue.footfall(validated(FootfallQuery, {"from": from_, "to": to} | query))
 
     def __repr__(self) -> str:
         return f"{self.receipts}\n\n{summarise(self.report)}"

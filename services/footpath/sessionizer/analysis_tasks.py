@@ -1,11 +1,10 @@
-"""The tasks that read the stays table for a job: gathering visitors, and adding up figures."""
+"""The tasks that read the stays table for a job: gathering visitors, and adding up its counts."""
 
 import polars as pl
 from celery import shared_task
 
 from footpath.sessionizer.counts import add_counts, count_shard
-from footpath.sessionizer.figures import build_figures, tally_shard
-from footpath.sessionizer.sensor_health import find_silences, find_vacancies
+from footpath.sessionizer.vacancies import find_vacancies
 from footpath.sessionizer.visitors import positions_in_model, prepare_visitors
 from footpath.sessionizer.what_ifs import Usual, with_altered_copies
 from footpath.shared.domain.people import IS_LISTED, read_people
@@ -14,7 +13,7 @@ from footpath.shared.domain.stay_table import SCHEMAS, Section
 from footpath.shared.domain.stays import STATED
 from footpath.shared.errors import NotFoundError
 from footpath.shared.schemas.reasons import Factor, WhatIfOutput, WhatIfRequest
-from footpath.shared.schemas.tasks import ChangedVisitors, FiguresOutput, GatherOutput
+from footpath.shared.schemas.tasks import ChangedVisitors, CountsOutput, GatherOutput
 from footpath.shared.tasks.stored_models import load_attribute_models
 from footpath.shared.tasks.work import LeasedTask, Work
 
@@ -55,9 +54,8 @@ def gather(work: Work) -> GatherOutput:
     is_ours = Shard(number=work.shard, of=work.spec.shards).has("visitor")
     visitors, stays = _read_visitors(work, is_ours, work.spec.attributes)
     _write_visitors(work, visitors, stays)
-    work.write("tallies", tally_shard(stays, work.spec.settings.zone))
-    counts = count_shard(visitors, stays, _read_table(work, "device_days", is_ours))
-    return GatherOutput(customers=counts.customers, counts=counts)
+    own = count_shard(visitors, stays, _read_table(work, "device_days", is_ours))
+    return GatherOutput(customers=own.customers, counts=own)
 
 
 @shared_task(base=LeasedTask, name="sessionizer.gather_changed")
@@ -97,16 +95,12 @@ def gather_what_ifs(work: Work) -> WhatIfOutput:
     return WhatIfOutput(visits=customer["visits"].item(), factors=factors)
 
 
-@shared_task(base=LeasedTask, name="sessionizer.figures")
-def figures(work: Work) -> FiguresOutput:
+@shared_task(base=LeasedTask, name="sessionizer.counts")
+def counts(work: Work) -> CountsOutput:
     table = work.spec.table
     shards = [output.counts for output in work.outputs("sessionizer.gather", GatherOutput)]
     heard = _read_table(work, "sensor_days", ~pl.col("day").is_in(table.stray_days))
-    silences = find_silences(heard, table.inputs)
-    return FiguresOutput(
-        figures=build_figures(
-            work.store.read(work.shard_keys("tallies")), work.spec.places, silences
-        ),
-        counts=add_counts([counts for counts in shards if counts], table.rows("passes")),
+    return CountsOutput(
+        counts=add_counts([own for own in shards if own], table.rows("passes")),
         vacant_sensors=find_vacancies(heard, table.inputs.places),
     )

@@ -82,7 +82,14 @@ def _hashes(screened: Screened, inputs: TableInputs) -> pl.Series:
 
 def survey_sensors(screened: Screened) -> pl.DataFrame:
     """Return a frame of SENSOR_DAYS."""
-    counts = screened.rows.group_by("day", "sensor").agg(sightings=pl.len())
+    # One number for the pair groups much faster than two.
+    sensors = len(screened.sensor_keys)
+    pair = pl.col("device_day").cast(pl.Int64) * sensors + pl.col("sensor").cast(pl.Int64)
+    pairs = screened.rows.group_by(pair.alias("pair")).len()
+    counts = pairs.group_by(
+        screened.device_days["day"].gather(pairs["pair"] // sensors),
+        sensor=pl.col("pair") % sensors,
+    ).agg(sightings=pl.sum("len"), devices=pl.len())
     return counts.with_columns(sensor=screened.sensor_keys.gather(counts["sensor"])).cast(
         SENSOR_DAYS
     )

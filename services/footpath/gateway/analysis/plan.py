@@ -5,15 +5,19 @@ import sqlalchemy as sa
 from footpath.gateway.analysis.publish import publish
 from footpath.gateway.analysis.scoring import APPLY, SCORE, count_shards, on_each_shard, pin_table
 from footpath.gateway.analysis.waiting import wait_for_stays, wait_for_turn
+from footpath.gateway.figures.overview import overview
 from footpath.gateway.jobs.stages import JobState, NewTask, Plan, Stage, Step
 from footpath.gateway.people.people_file import attribute_name
 from footpath.gateway.people.records import attributes_in_use, stored_attributes
 from footpath.gateway.predictions.analyses import AnalysisRequest
 from footpath.gateway.predictions.published import Published
 from footpath.gateway.sightings.tables import uploads
+from footpath.gateway.stays.history import history_of
+from footpath.gateway.stays.query import StayReader
 from footpath.gateway.venues.records import hidden_names, settings_of
 from footpath.shared.errors import InputError
 from footpath.shared.runtime import Runtime
+from footpath.shared.schemas.footfall import Period
 from footpath.shared.schemas.tasks import AnalysisSpec, ReportRequest
 from footpath.shared.storage.database import Row
 
@@ -68,7 +72,7 @@ def _check_attributes_are_stored(chosen: list[str], stored: list[str]) -> None:
 
 
 def _fit(_: JobState) -> Step:
-    names = ("sessionizer.figures", "tensor-factorization.fit", "path-gender.fit")
+    names = ("sessionizer.counts", "tensor-factorization.fit", "path-gender.fit")
     return Step([NewTask(name) for name in names])
 
 
@@ -80,7 +84,13 @@ def _report(state: JobState) -> Step | None:
     if state.spec.compare:
         return None
     people = state.venue.people
-    request = ReportRequest(venue=state.venue.name, people_notes=people and people["notes"])
+    with state.runtime.database.snapshot() as connection:
+        reader = StayReader(state.runtime, connection, state.job.venue_id, state.spec.table)
+    request = ReportRequest(
+        venue=state.venue.name,
+        people_notes=people and people["notes"],
+        figures=overview(history_of(reader), Period()),
+    )
     return Step([NewTask("attribute-classifier.report", arguments=request)])
 
 

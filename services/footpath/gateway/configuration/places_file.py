@@ -31,6 +31,9 @@ _NAMES = {
     "outside": "outside is_outside outside_yes_no",
     "from": "from from_date date_from valid_from",
     "until": "until till until_date to to_date date_to valid_to valid_until",
+    "floor": "floor floor_name level storey",
+    "x": "x",
+    "y": "y",
 }
 _REQUIRED = ("sensor", "place", "category")
 # A heading is that of the flag if it has one of these words, and otherwise only those of _FILLERS.
@@ -69,6 +72,7 @@ def read_places(content: bytes, settings: VenueSettings) -> tuple[Places, Places
         outside=flags(pl.col("outside")),
     )
     _refuse_contradictions(rows)
+    rows, notes_on_positions = _with_positions(rows)
     places = Places(items=_as_places(rows))
     return places, PlacesReceipt(
         places=len(places.items),
@@ -76,7 +80,7 @@ def read_places(content: bytes, settings: VenueSettings) -> tuple[Places, Places
         categories=len(places.categories),
         sensitive=int(places.is_sensitive.sum()),
         outside=int(places.is_outside.sum()),
-        notes=table.notes + notes,
+        notes=table.notes + notes + notes_on_positions,
         **table.understood(),
     )
 
@@ -99,6 +103,20 @@ def _with_dates(rows: pl.DataFrame, order: DateOrder | None) -> pl.DataFrame:
         rows = rows.with_columns(own.fill_null(limit).alias(name))
     refuse_rows(rows, pl.col("last_date") < pl.col("first_date"), "ends before it starts")
     return rows
+
+
+def _with_positions(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """Read `floor`, `x` and `y`. A position that is no number is left out, with a note."""
+    written = pl.col("x", "y")
+    number = written.str.replace(",", ".").cast(pl.Float64, strict=False)
+    is_unreadable = ~number.is_finite().fill_null(False) & ~is_blank(written)
+    lines = rows.filter(pl.any_horizontal(is_unreadable))["line"]
+    floor = one_spelling(rows["floor"].str.slice(0, 256))
+    rows = rows.with_columns(
+        pl.when(number.is_finite()).then(number),
+        floor=pl.when(~is_blank(pl.col("floor"))).then(floor),
+    )
+    return rows, [f"Line {line}'s x or y is no number, and was ignored." for line in lines[:1]]
 
 
 def _refuse_contradictions(rows: pl.DataFrame) -> None:
@@ -129,6 +147,8 @@ def _as_places(rows: pl.DataFrame) -> list[Place]:
     places = rows.group_by(name="place").agg(
         pl.first("category", "outside"),
         pl.col("sensitive").any(),
+        pl.mean("x", "y"),
+        pl.col("floor").drop_nulls().first(),
         sensors=pl.col("sensor").unique().sort(),
         tenancies=tenancies.unique().sort(),
     )

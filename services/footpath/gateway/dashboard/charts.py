@@ -24,6 +24,9 @@ class Chart(TypedDict):
     series: list[tuple[str, Sequence[float | None]]]
     axis: str
     percent: bool
+    # What a heat map's rows are, and what the table says for a value of None.
+    row_axis: str
+    blank: str
 
 
 def _chart(
@@ -33,6 +36,8 @@ def _chart(
     labels: Sequence[Any],
     series: dict[str, Any],
     percent: bool = False,
+    row_axis: str = "",
+    blank: str = "hidden",
 ) -> Chart:
     return Chart(
         kind=kind,
@@ -41,6 +46,8 @@ def _chart(
         series=list(series.items()),
         axis=axis,
         percent=percent,
+        row_axis=row_axis,
+        blank=blank,
     )
 
 
@@ -61,29 +68,45 @@ def traffic(figures: Figures) -> list[Chart]:
     arrivals = np.array(figures.visits_by_weekday_and_hour)
     hours, lows = _busy_hours(arrivals.sum(axis=0)), figures.dwell.from_minutes
     lengths = [f"{low}-{high}" for low, high in pairwise(lows)] + [f"{lows[-1]}+"]
+    missing = [gap for gap in figures.gaps if gap.kind == "days"]
+    unit = "Devices" if figures.unit == "devices" else "Visitors"
+    fields = {unit: "visitors"} if unit == "Devices" else {"Returning": "returning", "New": "new"}
     by_day = {
-        kind.title(): [getattr(days.get(date), kind, 0) for date in dates]
-        for kind in ("returning", "new")
+        name: [
+            None
+            if any(gap.from_ <= date <= gap.to for gap in missing)
+            else getattr(days.get(date), field, 0)
+            for date in dates
+        ]
+        for name, field in fields.items()
     }
-    by_weekday = {day[:3]: row[hours].tolist() for day, row in zip(WEEKDAYS, arrivals, strict=True)}
-    return [
-        _chart("columns", "Visitors by day", "Day", list(map(str, dates)), by_day),
-        _chart("heat", "Arrivals by weekday and hour", "Hour", _clock(hours), by_weekday),
+    # A report from before means were kept counts the weekdays that had a visit.
+    days_seen = figures.days_by_weekday or np.bincount(
+        [date.weekday() for date in days], minlength=7
+    )
+    by_weekday = {
+        day[:3]: (row[hours] / seen).round(1).tolist()
+        for day, row, seen in zip(WEEKDAYS, arrivals, days_seen, strict=True)
+        if seen
+    }
+    found = [
+        _chart("columns", f"{unit} by day", "Day", list(map(str, dates)), by_day, blank="no data"),
         _chart(
-            "columns",
-            "How long visits last",
-            "Minutes",
-            lengths,
-            {"Visits": figures.dwell.visits},
+            "heat",
+            "Arrivals on a mean day, by hour",
+            "Hour",
+            _clock(hours),
+            by_weekday,
+            row_axis="Day",
         ),
         _chart(
-            "columns",
-            "How often people came",
-            "Visits",
-            [*map(str, range(1, 10)), "10+"],
-            {"Visitors": figures.visitors_by_visits},
+            "columns", "How long visits last", "Minutes", lengths, {"Visits": figures.dwell.visits}
         ),
     ]
+    if figures.visitors_by_visits:
+        labels, series = [*map(str, range(1, 10)), "10+"], {"Visitors": figures.visitors_by_visits}
+        found.append(_chart("columns", "How often people came", "Visits", labels, series))
+    return found
 
 
 def places(figures: Figures) -> list[Chart]:
@@ -99,11 +122,14 @@ def places(figures: Figures) -> list[Chart]:
         )
     ]
     moves = {(flow.origin, flow.destination): flow.moves for flow in figures.category_flows}
-    if names := sorted(list(dict.fromkeys(name for pair in moves for name in pair))[:_ROWS]):
-        table = {origin: [moves.get((origin, to), 0) for to in names] for origin in names}
-        found.append(
-            _chart("heat", "Moves between categories, from row to column", "To", names, table)
-        )
+    every = list(dict.fromkeys(name for pair in moves for name in pair))
+    if names := sorted(every[:_ROWS]):
+        # A pair that is not among the commonest moves may still have had some.
+        unlisted = None if figures.category_flows_left_out else 0
+        table = {origin: [moves.get((origin, to), unlisted) for to in names] for origin in names}
+        which = f"the {_ROWS} busiest categories" if every[_ROWS:] else "categories"
+        title = f"Moves between {which}, from row to column"
+        found.append(_chart("heat", title, "To", names, table, row_axis="From", blank="few"))
     return found
 
 
@@ -114,7 +140,9 @@ def pattern(found: Pattern, figures: Figures) -> Chart:
         place: (weight * shares).round(4).tolist()
         for place, weight in list(found.places.items())[:8]
     }
-    return _chart("heat", "Its time, by place and hour", "Hour", _clock(hours), table, True)
+    return _chart(
+        "heat", "Its time, by place and hour", "Hour", _clock(hours), table, True, "Place"
+    )
 
 
 def scores(facts: AttributeReport) -> list[Chart]:
@@ -143,7 +171,14 @@ def scores(facts: AttributeReport) -> list[Chart]:
             named,
             True,
         ),
-        _chart("heat", "Stated (row) against predicted (column)", "Predicted", values, confusion),
+        _chart(
+            "heat",
+            "Stated (row) against predicted (column)",
+            "Predicted",
+            values,
+            confusion,
+            row_axis="Stated",
+        ),
     ]
 
 

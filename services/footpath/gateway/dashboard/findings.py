@@ -3,7 +3,8 @@
 import numpy as np
 
 from footpath.shared.schemas.api import Pattern, PatternDrift
-from footpath.shared.schemas.report import AttributeReport, Report
+from footpath.shared.schemas.report import AttributeReport, Figures, Report
+from footpath.shared.wording import counted
 
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 REASONS = {
@@ -44,21 +45,58 @@ def grade(facts: AttributeReport) -> str:
     return next(word for least, word in _GRADES if facts.auc >= least)
 
 
+def _last_week(figures: Figures) -> list[str]:
+    if not (week := figures.last_week):
+        return []
+    now, before = week.visits, week.visits_before
+    line = f"The week to {week.to} had {counted(now, 'visit')}, against {before:,} the week before"
+    if week.has_gap:
+        line += ". A gap in the data touches these weeks, so they cannot be compared."
+    elif not week.beyond_chance:
+        line += ". That is within what chance would give."
+    else:
+        line += f": a {'rise' if now > before else 'fall'}"
+        line += f" of {abs(now / before - 1):.0%}." if before else "."
+    moves = (
+        f"{one.place} went from {one.visits_before:,} to {one.visits:,}" for one in week.places
+    )
+    return [line, *(f"{move} visits." for move in moves)]
+
+
+def _peaks(figures: Figures) -> list[str]:
+    peaks, lines = figures.peaks, []
+    if peaks.weekdays:
+        visits = np.sum(figures.visits_by_weekday_and_hour, axis=1)
+        means = (
+            f"{WEEKDAYS[day]} ({visits[day] / figures.days_by_weekday[day]:,.0f} visits on average)"
+            for day in peaks.weekdays
+        )
+        lines.append(f"The busiest day of the week is {' or '.join(means)}.")
+    if hours := peaks.hours:
+        starts = [hour for hour in hours if hour - 1 not in hours]
+        ends = [hour + 1 for hour in hours if hour + 1 not in hours]
+        spans = (f"from {start}:00 to {end}:00" for start, end in zip(starts, ends, strict=True))
+        lines.append(f"Arrivals peak {' and '.join(spans)}.")
+    if 0 < len(peaks.places) <= 3:
+        shares = {place.place: place.share for place in figures.places}
+        places = (f"{name} ({shares[name]:.0%} of them)" for name in peaks.places)
+        lines.append(f"The place with the most visitors is {' or '.join(places)}.")
+    return lines
+
+
 def headline(report: Report) -> list[str]:
     counts, figures = report.counts, report.figures
     if not counts.visits:
         return ["No visit was found in these sightings."]
     first, last = (figures.by_day[end].date for end in (0, -1))
     period = f"on {first}" if first == last else f"from {first} to {last}"
-    arrivals, top = np.array(figures.visits_by_weekday_and_hour), figures.places[0]
-    hour, day = arrivals.sum(axis=0).argmax(), WEEKDAYS[arrivals.sum(axis=1).argmax()]
-    busiest_day = f", and {day} had the most visits" if len(figures.by_day) >= 7 else ""
-    lines = [
-        f"{counts.visitors:,} people made {counts.visits:,} visits {period}. "
-        f"{figures.returning_visitors / counts.visitors:.0%} of them came more than once.",
-        f"Arrivals peak between {hour}:00 and {hour + 1}:00{busiest_day}.",
-        f"{top.place} draws the most people: {top.share:.0%} of all visitors.",
-    ]
+    who = counted(counts.visitors, "device" if figures.unit == "devices" else "visitor")
+    totals = f"{who} made {counted(counts.visits, 'visit')} {period}."
+    if figures.returning_visitors is not None:
+        totals += f" {figures.returning_visitors / counts.visitors:.0%} came more than once."
+    lines = [*_last_week(figures), totals, *figures.notes, *_peaks(figures)]
+    if gaps := figures.gaps:
+        lines.append(f"The data has {counted(len(gaps), 'gap')}. The latest: {gaps[-1].message}")
     if report.patterns:
         largest = max(report.patterns, key=lambda pattern: pattern.share)
         share = f"{largest.share:.0%} of a visitor's time"

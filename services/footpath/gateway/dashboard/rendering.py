@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from footpath.gateway.dashboard import charts, findings
+from footpath.shared.wording import counted, listed
 
 STATIC = Path(__file__).parent / "static"
 PLOTLY = Path(str(files("plotly") / "package_data/plotly.min.js"))
@@ -28,6 +29,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals.update(asset=asset, charts=charts, findings=findings)
 _TEMPLATES.filters.update(number="{:,}".format, percent="{:.0%}".format, duration=findings.duration)
+_TEMPLATES.filters.update(counted=counted, listed=listed)
 
 
 def render(template: str, **context: Any) -> str:

@@ -32,6 +32,7 @@ Tab = Literal["data", "results", "audiences", "customers"]
 _TABS = {
     "admin": ("data", "results", "audiences", "customers"),
     "campaign": ("audiences", "customers"),
+    "viewer": ("results",),
 }
 
 
@@ -46,7 +47,7 @@ async def _signed_in(runtime: TheRuntime, request: Request) -> Caller:
 
 def _welcome(caller: Caller) -> Caller:
     if caller.scope not in _TABS:
-        raise ForbiddenError("The dashboard needs an admin or a campaign key.")
+        raise ForbiddenError("The dashboard needs an admin, a campaign or a viewer key.")
     return caller
 
 

@@ -3,7 +3,7 @@
 from fastapi import Response
 
 from footpath.gateway.access import audit
-from footpath.gateway.access.guard import TheCaller, guarded_router
+from footpath.gateway.access.guard import TheCaller, allow, guarded_router
 from footpath.gateway.dashboard.rendering import render
 from footpath.gateway.predictions.exports import as_csv_columns, prediction_slices
 from footpath.gateway.predictions.published import reading_results
@@ -13,17 +13,25 @@ from footpath.gateway.venues.dependencies import TheVenue
 from footpath.gateway.web.dependencies import TheRuntime
 from footpath.gateway.web.downloads import offers, spooled_download, streamed_download
 from footpath.gateway.web.spreadsheets import csv_blocks
+from footpath.shared.errors import ForbiddenError
 from footpath.shared.runtime import Runtime
 from footpath.shared.schemas.api import ResultFile
 
 router = guarded_router("results")
 
 
-@router.get("/results/{name}", response_class=Response, responses=offers(".csv", ".json", ".html"))
+@router.get(
+    "/results/{name}",
+    response_class=Response,
+    responses=offers(".csv", ".json", ".html"),
+    openapi_extra=allow("viewer"),
+)
 def get_result(
     runtime: TheRuntime, venue: TheVenue, caller: TheCaller, name: ResultFile
 ) -> Response:
-    """The current stays, visits or predictions, or the last job's report."""
+    """The current stays, visits or predictions, or the last job's report, for a viewer too."""
+    if name.endswith(".csv") and caller.scope != "admin":
+        raise ForbiddenError("This file is about single people, and needs an admin key.")
     response = _download(runtime, venue.id, name)
     if name.endswith(".csv"):
         audit.record(runtime.database, caller, venue, "export results", name)

@@ -18,8 +18,11 @@ from footpath.gateway.predictions.analyses import request_privacy_rerun
 from footpath.gateway.sightings.parts import PartIndex, spans_of_parts
 from footpath.gateway.sightings.rewrites import plan_rewrites, replace_parts, retention_cutoff_us
 from footpath.gateway.sightings.tables import parts
+from footpath.gateway.stays.daily_totals import with_totals_until
 from footpath.gateway.stays.days import find_stray_days, sightings_by_day
+from footpath.gateway.stays.history import history_of
 from footpath.gateway.stays.inputs import current_inputs, find_problem, rereads_every_day
+from footpath.gateway.stays.query import StayReader
 from footpath.gateway.stays.state import load_table, save_table
 from footpath.gateway.stays.tables import purged_spans, stay_changes
 from footpath.gateway.venues.pins import delete_unused, pin
@@ -39,6 +42,7 @@ from footpath.shared.schemas.stay_table import (
     SurveyOutput,
 )
 from footpath.shared.storage.database import Row
+from footpath.shared.storage.layout import new_key
 
 # A device-day takes as much memory as this many sightings.
 _DEVICE_DAY_WEIGHT = 3
@@ -54,6 +58,9 @@ def _rewrite_parts(state: JobState) -> Step:
             old=load_table(connection, venue.id), inputs=inputs, last_purge=venue.last_purge
         )
         requests = plan_rewrites(connection, venue, runtime.settings.shard_sightings)
+    # Without a rewrite nothing expires. The totals are fixed before the first that does.
+    cutoff_us = requests[0].purge.before_us if requests else 0
+    spec.totals_key = _keep_daily_totals(state, spec.old, cutoff_us) or spec.old.totals_key
 
     def commit(connection: sa.Connection, now: Row) -> None:
         if (now.people_key, now.ignored_devices_key) != (
@@ -66,6 +73,19 @@ def _rewrite_parts(state: JobState) -> Step:
             connection.execute(update_venue(venue.id).values(catch_up_by=None))
 
     return Step([NewTask("ingest.rewrite", *one) for one in enumerate(requests)], spec, commit)
+
+
+def _keep_daily_totals(state: JobState, table: StayTable, cutoff_us: int) -> str | None:
+    """Store the totals with those of the days that are about to expire, and return their key."""
+    (last_day,) = days_of(np.array([cutoff_us - 1]), table.inputs.settings.zone).tolist()
+    if not cutoff_us or min(table.sightings_by_day, default=math.inf) > last_day:
+        return None
+    history = history_of(StayReader.open(state.runtime, state.job.venue_id))
+    if (totals := with_totals_until(history, last_day)) is None:
+        return None
+    key = new_key(state.job.venue_id, "table", state.job.id)
+    state.store.put_frame(key, totals)
+    return key
 
 
 def _replace_parts(state: JobState) -> Step | None:
@@ -197,6 +217,7 @@ def _commit_table(state: JobState) -> Step:
         sightings_by_day=spec.sightings_by_day,
         stray_days=spec.stray_days,
         logins_key=spec.logins_key,
+        totals_key=spec.totals_key,
     )
     problem, unused = find_problem(spec.inputs), []
 

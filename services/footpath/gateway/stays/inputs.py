@@ -35,7 +35,7 @@ def rereads_every_day(old: TableInputs, new: TableInputs) -> bool:
 
 def _rules_of_reading(inputs: TableInputs) -> tuple[object, ...]:
     # Without a places file each sensor is its own place, so a new one changes no other.
-    places = inputs.places.model_dump() if inputs.places_key else None
+    places = inputs.places.without_positions().model_dump() if inputs.places_key else None
     has_too_many_sensors = len(inputs.ingested.sensors) > MAX_SENSORS
     is_unclear = has_unclear_signals(inputs.ingested, inputs.settings.rssi_scale)
     return inputs.settings.model_dump(), places, has_too_many_sensors, is_unclear

@@ -16,8 +16,8 @@ def load_table(connection: sa.Connection, venue_id: str) -> StayTable:
 
 def objects_of(table: StayTable) -> list[str]:
     """Return the keys of all that a reader of the table needs."""
-    logins = [table.logins_key] if table.logins_key else []
-    return [*(partition.key for partition in table.partitions), *table.inputs.list_keys, *logins]
+    others = filter(None, [table.logins_key, table.totals_key])
+    return [*(partition.key for partition in table.partitions), *table.inputs.list_keys, *others]
 
 
 def save_table(connection: sa.Connection, venue_id: str, table: StayTable) -> list[str]:

@@ -20,6 +20,7 @@ from footpath.shared.schemas.versioned import Versioned
 MAX_SENSORS = 20_000
 NO_PLACE = -1
 _EPOCH = dt.date(1970, 1, 1)
+_NOWHERE = {"floor": None, "x": None, "y": None}
 
 
 class Tenancy(BaseModel):
@@ -38,6 +39,10 @@ class Place(BaseModel):
     tenancies: list[Tenancy] = []
     sensitive: bool = False
     outside: bool = False
+    floor: str | None = None
+    # Its position on the floor, in any one unit.
+    x: float | None = None
+    y: float | None = None
 
 
 class Assignment(NamedTuple):
@@ -106,10 +111,13 @@ class Places(Versioned):
         """The places at which stays are kept: those that are neither sensitive nor outside."""
         return Places(items=[place for place in self.visible.items if not place.outside])
 
+    def without_positions(self) -> Places:
+        return Places(items=[place.model_copy(update=_NOWHERE) for place in self.items])
+
     def anonymised(self) -> Places:
         """Return the places without the names of sensitive ones, which then come last."""
         hidden = [
-            place.model_copy(update={"name": f"(hidden {number})", "category": ""})
+            place.model_copy(update={"name": f"(hidden {number})", "category": "", **_NOWHERE})
             for number, place in enumerate(place for place in self.items if place.sensitive)
         ]
         return Places(items=self.visible.items + hidden)

@@ -25,8 +25,10 @@ STAYS = pl.Schema(
 )
 # A visitor who was heard at an outside place on a day when no visit of theirs started.
 PASSES = pl.Schema({"visitor": pl.UInt64(), "day": pl.Int32()})
-# How often each sensor heard anything, before any sighting was left out.
-SENSOR_DAYS = pl.Schema({"day": pl.Int32(), "sensor": pl.String(), "sightings": pl.Int64()})
+# What each sensor heard, before any sighting was left out.
+SENSOR_DAYS = pl.Schema(
+    {"day": pl.Int32(), "sensor": pl.String(), "sightings": pl.Int64(), "devices": pl.Int64()}
+)
 
 # Why a sighting is left out. It counts under the first reason that applies.
 SIGHTING_REASONS = (

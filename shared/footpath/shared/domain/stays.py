@@ -64,18 +64,22 @@ def with_stays(chosen: pl.DataFrame, stays: pl.DataFrame) -> tuple[pl.DataFrame,
 
 
 def split_by_hour(stays: pl.DataFrame, zone: str) -> pl.DataFrame:
-    """Cut stays at each full hour. A piece has `stay` (its position), `hour`, `length_us`."""
+    """Cut stays at each full hour. A piece has `stay` (its position), `hour`, `length_us`
+    and `day`.
+    """
     start, end = stays["start_us"].to_numpy(), stays["end_us"].to_numpy()
     first = start - wall_clock_us(start, zone) % HOUR_US
     pieces = np.maximum((end - first + HOUR_US - 1) // HOUR_US, 1)
     stay = np.repeat(np.arange(len(start)), pieces)
     edge = first[stay] + ranks_within(pieces) * HOUR_US
     begin = np.maximum(edge, start[stay])
+    day, hour = np.divmod(wall_clock_us(begin, zone) // HOUR_US, 24)
     return pl.DataFrame(
         {
             "stay": stay,
-            "hour": wall_clock_us(begin, zone) // HOUR_US % 24,
+            "hour": hour,
             "length_us": np.minimum(edge + HOUR_US, end[stay]) - begin,
+            "day": day,
         }
     )
 

@@ -10,7 +10,7 @@ from footpath.shared.schemas.settings import Name, Strict, VenueSettings
 VENUE_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 MAX_PAGE = 10_000
 MAX_BATCH = 1000
-Scope = Literal["admin", "ingest", "campaign", "metrics"]
+Scope = Literal["admin", "ingest", "campaign", "viewer", "metrics"]
 Vendor = Literal["meraki", "mist", "raddec"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 MissingServices = Annotated[

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from footpath.shared.schemas.api import BadRow, Pattern
+from footpath.shared.schemas.footfall import Gap, Unit
 from footpath.shared.schemas.settings import ModelMethod, VenueSettings
 from footpath.shared.schemas.versioned import Versioned
 
@@ -38,8 +39,8 @@ class DayFigures(BaseModel):
     date: dt.date
     visits: int
     visitors: int
-    new: int
-    returning: int
+    new: int | None = Field(description="Null where ids do not last.")
+    returning: int | None
 
 
 class HourFigures(BaseModel):
@@ -75,17 +76,50 @@ class Silence(BaseModel):
     back_on: dt.date | None
 
 
+class PlaceChange(BaseModel):
+    place: str
+    visits: int
+    visits_before: int
+
+
+class WeekChange(BaseModel):
+    """The last seven whole days, against the seven before."""
+
+    to: dt.date
+    visits: int
+    visits_before: int
+    beyond_chance: bool
+    has_gap: bool
+    places: list[PlaceChange] = Field(description="Up to three that moved beyond chance.")
+
+
+class Peaks(BaseModel):
+    """The busiest, with those that tie with it. A list is empty if none stands out from chance."""
+
+    hours: list[int] = []
+    weekdays: list[int] = Field([], description="From 0 for Monday, by their mean day.")
+    places: list[str] = []
+
+
 class Figures(BaseModel):
-    by_day: list[DayFigures]
+    unit: Unit = "people"
+    by_day: list[DayFigures] = Field(description="The days that have a visit.")
     by_hour: list[HourFigures]
     visits_by_weekday_and_hour: list[list[int]] = Field(description="From Monday.")
+    days_by_weekday: list[int] = Field([], description="How many of each have data, from Monday.")
     dwell: VisitLengths
     visitors_by_visits: list[int] = Field(description="For 1, 2, ... and 10 or more visits.")
-    returning_visitors: int
+    returning_visitors: int | None = Field(description="Null where ids do not last.")
     places: list[PlaceFigures]
-    flows: list[Flow]
+    flows: list[Flow] = Field(description="The commonest moves. The next field counts the rest.")
+    flows_left_out: int = 0
     category_flows: list[Flow]
+    category_flows_left_out: int = 0
     silent_sensors: list[Silence]
+    gaps: list[Gap] = []
+    last_week: WeekChange | None = None
+    peaks: Peaks = Peaks()
+    notes: list[str] = []
 
 
 class PatternFit(BaseModel):
@@ -96,7 +130,8 @@ class PatternFit(BaseModel):
 
 class TypicalPath(BaseModel):
     path: list[str]
-    share: float
+    share: float = Field(description="Of the visits to several categories: those most like it.")
+    exact_share: float | None = Field(None, description="Those that took exactly this path.")
 
 
 class MethodScores(BaseModel):

@@ -152,6 +152,9 @@ class PlacesColumns(Strict):
     outside: Column | None = None
     from_: Column | None = Field(None, alias="from")
     until: Column | None = None
+    floor: Column | None = None
+    x: Column | None = None
+    y: Column | None = None
 
 
 class NamedPattern(Strict):

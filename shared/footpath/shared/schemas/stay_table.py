@@ -51,6 +51,8 @@ class StayTable(Versioned):
     stray_days: list[int] = []
     # An object of LOGIN_LINKS, if any sighting has a login.
     logins_key: str | None = None
+    # An object of the daily totals of days whose sightings have expired.
+    totals_key: str | None = None
 
     def keys(self, section: Section, periods: Container[int] | None = None) -> list[str]:
         """Return the keys of a section's partitions, the oldest first."""
@@ -73,6 +75,7 @@ class CatchUpSpec(Versioned):
     sightings_by_day: dict[int, int] = {}
     stray_days: list[int] = []
     logins_key: str | None = None
+    totals_key: str | None = None
     compare_tasks: int = 0
     find_tasks: int = 0
 

@@ -67,8 +67,7 @@ class GatherOutput(Versioned):
     counts: StayCounts | None = None
 
 
-class FiguresOutput(Versioned):
-    figures: Figures
+class CountsOutput(Versioned):
     counts: StayCounts
     # Listed sensors that were heard on a date when they had no place.
     vacant_sensors: list[str]
@@ -93,3 +92,4 @@ class ReportRequest(Versioned):
     venue: str
     # What was said of the people file when it was read. None if there is no such file.
     people_notes: list[str] | None
+    figures: Figures

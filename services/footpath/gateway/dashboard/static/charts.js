@@ -19,9 +19,9 @@
       const heat = {
         type: "heatmap", z: series.map(([, values]) => values), text: cells, zmin: 0, xgap: 1, ygap: 1,
         colorscale: [[0, "#f1f5f9"], [0.5, "#56a0d3"], [1, "#08306b"]],
-        colorbar: { thickness: 8, outlinewidth: 0, tickformat: percent ? ".1~%" : "~s" },
-        hovertemplate: `%{text}: %{z:${format}}<extra></extra>`,
-        texttemplate: labels.length <= 5 && !percent ? "%{z:,d}" : "",
+        colorbar: { thickness: 8, outlinewidth: 0, tickformat: percent ? ".1~%" : ",~r" },
+        hovertemplate: `%{text}: %{z:${percent ? format : ",.1~f"}}<extra></extra>`,
+        texttemplate: labels.length <= 5 && !percent ? "%{z:,.1~f}" : "",
       };
       const xaxis = named(labels);
       if (axis === "Hour") {

@@ -1,0 +1,79 @@
+"""What changed in the last week of a period, and what peaks, as far as either is beyond chance."""
+
+import time
+
+import numpy as np
+
+from footpath.gateway.figures.chance import LEAST_DEVIATIONS, daily_spread, deviations, leaders
+from footpath.gateway.figures.selection import Selection
+from footpath.gateway.stays.calendar import Calendar
+from footpath.gateway.stays.counting import count
+from footpath.shared.domain.clock import date_of, days_of, weekday_of
+from footpath.shared.schemas.report import Figures, Peaks, PlaceChange, WeekChange
+
+# Many places are tried, so one of them must move further than the venue.
+_LEAST_FOR_A_PLACE = 4.5
+
+
+def _whole_days(selection: Selection, days: range) -> tuple[range, np.ndarray]:
+    """Return the days before today, and each one's visits, which are NaN for a missing day."""
+    history = selection.history
+    (today,) = days_of(np.array([time.time_ns() // 1000]), history.zone).tolist()
+    days, calendar = range(days.start, min(days.stop, today)), history.once(Calendar.of)
+    visits, known = np.full(len(days), np.nan), selection.with_data(days)
+    visits[known - days.start] = calendar.visits[known - calendar.days.start]
+    return days, visits
+
+
+def last_weeks_change(selection: Selection, days: range) -> WeekChange | None:
+    days, visits = _whole_days(selection, days)
+    if len(days) < 14:
+        return None
+    history, week, before = selection.history, days[-7:], days[-14:-7]
+    gaps, spread = selection.gaps(days[-14:]), daily_spread(visits[-70:])
+    now, then = np.nansum(visits[-7:]), np.nansum(visits[-14:-7])
+    each_place = np.arange(len(history.places.items))
+    by_place = np.zeros((2, len(each_place)))
+    for row, own in zip(by_place, (week, before), strict=True):
+        for place, tally in count(history, own, each_place).items():
+            row[place] = tally.visits
+    # A place is judged against how all the places moved, and against their own scatter.
+    moved = deviations(by_place[0], by_place[1] * by_place[0].sum() / max(by_place[1].sum(), 1), 1)
+    moved /= max(1.5 * np.median(np.abs(moved)), 1) if len(moved) else 1
+    movers = [
+        PlaceChange(
+            place=history.places.names[place],
+            visits=by_place[0, place],
+            visits_before=by_place[1, place],
+        )
+        for place in np.argsort(-np.abs(moved), kind="stable")
+        if abs(moved[place]) > _LEAST_FOR_A_PLACE
+        and abs(deviations(by_place[0], by_place[1], 1)[place]) > LEAST_DEVIATIONS
+        and not any(gap.touches(days[-14:], each_place == place) for gap in gaps)
+    ]
+    return WeekChange(
+        to=date_of(week[-1]),
+        visits=now,
+        visits_before=then,
+        beyond_chance=abs(deviations(now, then, spread)) > LEAST_DEVIATIONS,
+        has_gap=bool(gaps),
+        places=movers[:3],
+    )
+
+
+def find_peaks(selection: Selection, days: range, figures: Figures) -> Peaks:
+    days, visits = _whole_days(selection, days)
+    is_known = np.isfinite(visits)
+    weekday = weekday_of(np.array(days, int))[is_known]
+    by_weekday, days_seen = (
+        np.bincount(weekday, visits[is_known], 7),
+        np.bincount(weekday, minlength=7),
+    )
+    # With one of a weekday, that day cannot be told from its weekday.
+    weekdays = leaders(by_weekday, days_seen, daily_spread(visits)) if days_seen.min() > 1 else []
+    places = leaders(np.array([place.visitors for place in figures.places]))
+    return Peaks(
+        hours=leaders(np.array([hour.visits for hour in figures.by_hour])),
+        weekdays=weekdays,
+        places=[figures.places[position].place for position in places],
+    )
