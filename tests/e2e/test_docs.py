@@ -33,7 +33,13 @@ def test_the_commands_and_examples_run(server, tmp_path):
         "no_proxy": "127.0.0.1",
     }
     private = {name: value for name, value in variables.items() if not name.startswith("FOOTPATH_")}
-    for page in ("docs/your-data.md", "README.md", "docs/methods.md", "docs/campaign-api.md"):
+    for page in (
+        "docs/your-data.md",
+        "README.md",
+        "docs/methods.md",
+        "docs/footfall.md",
+        "docs/campaign-api.md",
+    ):
         options = {"cwd": tmp_path, "env": variables if "api" in page else private, "check": True}
         if page == "README.md":
             options["cwd"] = tmp_path / "mall"

@@ -123,3 +123,13 @@ def test_a_worker_that_cannot_start_stops_the_run_with_the_cause(tmp_path, fault
     assert "Error: The attribute-classifier worker" in done.stderr
     assert cause in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_footfall_asks_a_server(server, venue):
+    venue.upload(log_of(("a", "A", 0, 5), ("a", "A", 1440, 1445), ("b", "B", 1440, 1445)))
+    name = venue.wait_until_up_to_date().name
+    question = ["footfall", "--name", name, "--from", "2026-03-03", "--compare", "previous"]
+    assert "Change: visitors +100.0%, visits +100.0%." in server.run(*question).stdout
+    rows = pl.read_csv(server.run(*question, "--place", "a", "--format", "csv").stdout.encode())
+    assert rows["from", "visitors"].rows() == [("2026-03-03", 1), ("2026-03-02", 1)]
+    assert "by: Input should be 'hour'" in server.run(*question, "--by", "year").stderr

@@ -6,6 +6,7 @@ from footpath.gateway.analysis.scoring import forget_changes, may_be_served, rea
 from footpath.gateway.jobs.queue import active_jobs, clean_up_after, end_job
 from footpath.gateway.jobs.stages import JobState, Step
 from footpath.gateway.predictions.records import keep_only, save_predictions
+from footpath.gateway.stays.history import forget_blocks
 from footpath.gateway.venues.records import update_venue, withheld_results
 from footpath.shared.schemas.tasks import TrainingOutput
 from footpath.shared.storage.database import Row
@@ -13,11 +14,16 @@ from footpath.shared.storage.layout import JobFiles
 from footpath.shared.storage.tables import jobs, tasks
 from footpath.shared.tasks.work import ACTIVE
 
+# Publishing more than this takes as much memory as the figures keep.
+_MANY_CUSTOMERS = 200_000
+
 
 def publish(state: JobState) -> Step:
     if state.spec.compare:
         return _record_comparison(state)
     runtime, before, number = state.runtime, state.venue, state.spec.table.inputs.number
+    if (before.people or {}).get("customers", 0) > _MANY_CUSTOMERS:
+        forget_blocks()
     predictions = read_predictions(state)
     scored_changes: list[str] = []
     outdated_jobs: list[str] = []

@@ -50,13 +50,15 @@ def _last_week(figures: Figures) -> list[str]:
         return []
     now, before = week.visits, week.visits_before
     line = f"The week to {week.to} had {counted(now, 'visit')}, against {before:,} the week before"
-    if week.has_gap:
+    if not week.comparable:
         line += ". A gap in the data touches these weeks, so they cannot be compared."
     elif not week.beyond_chance:
         line += ". That is within what chance would give."
     else:
         line += f": a {'rise' if now > before else 'fall'}"
         line += f" of {abs(now / before - 1):.0%}." if before else "."
+    if week.has_gap and week.comparable:
+        line += " A silent sensor may have lost a few of them."
     moves = (
         f"{one.place} went from {one.visits_before:,} to {one.visits:,}" for one in week.places
     )
@@ -69,7 +71,9 @@ def _peaks(figures: Figures) -> list[str]:
         visits = np.sum(figures.visits_by_weekday_and_hour, axis=1)
         means = (
             f"{WEEKDAYS[day]} ({visits[day] / figures.days_by_weekday[day]:,.0f} visits on average)"
-            for day in peaks.weekdays
+            for day in sorted(
+                peaks.weekdays, key=lambda day: -visits[day] / figures.days_by_weekday[day]
+            )
         )
         lines.append(f"The busiest day of the week is {' or '.join(means)}.")
     if hours := peaks.hours:

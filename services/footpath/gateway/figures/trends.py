@@ -51,11 +51,14 @@ def last_weeks_change(selection: Selection, days: range) -> WeekChange | None:
         and abs(deviations(by_place[0], by_place[1], 1)[place]) > LEAST_DEVIATIONS
         and not any(gap.touches(days[-14:], each_place == place) for gap in gaps)
     ]
+    silent = {place for one in gaps for place in one.gap.places}
+    is_comparable = np.isfinite(visits[-14:]).all() and 10 * len(silent) <= len(each_place)
     return WeekChange(
+        comparable=is_comparable,
         to=date_of(week[-1]),
         visits=now,
         visits_before=then,
-        beyond_chance=abs(deviations(now, then, spread)) > LEAST_DEVIATIONS,
+        beyond_chance=is_comparable and abs(deviations(now, then, spread)) > LEAST_DEVIATIONS,
         has_gap=bool(gaps),
         places=movers[:3],
     )

@@ -49,6 +49,10 @@ class _SharedCache:
         with self._lock:
             self._items.pop(key, None)
 
+    def clear(self) -> None:
+        with self._lock:
+            self._items.clear()
+
 
 _blocks, _histories = _SharedCache(_BLOCKS_BYTES), _SharedCache(_HISTORIES_BYTES)
 
@@ -217,6 +221,11 @@ class History:
 
     def _is_mostly_expired(self) -> bool:
         return 2 * int((self.first_day == NEVER).sum()) > len(self.numbering)
+
+
+def forget_blocks() -> None:
+    """Free the memory of every venue's blocks. Each is made again when a query needs it."""
+    _blocks.clear()
 
 
 def history_of(reader: StayReader) -> History:

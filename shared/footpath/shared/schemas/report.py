@@ -90,6 +90,7 @@ class WeekChange(BaseModel):
     visits_before: int
     beyond_chance: bool
     has_gap: bool
+    comparable: bool = Field(description="False if a day, or a tenth of the places, is in a gap.")
     places: list[PlaceChange] = Field(description="Up to three that moved beyond chance.")
 
 
