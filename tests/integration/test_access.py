@@ -60,7 +60,7 @@ def test_a_bound_key_sees_no_other_venue_nor_its_jobs_or_keys(server, venue):
 
 
 def test_a_viewer_gets_the_report_and_nothing_about_one_person(server, venue):
-    venue.upload(log_of(("a", "A", 0, 5)))
+    venue.upload(log_of(("a", "A", 0, 5), ("a", "B", 6, 9)))
     name = analyse(venue)["venue"]
     viewer = server.client("viewer", name)
     files = ("report.html", "report.json", "stays.csv", "visits.csv", "predictions.csv")
@@ -71,6 +71,9 @@ def test_a_viewer_gets_the_report_and_nothing_about_one_person(server, venue):
         viewer.http.get(f"/venues/{name}/{tab}").status_code for tab in ("results", "customers")
     ]
     assert pages == [200, 404]
+    for path, field in (("/cross-visits?place=A", "rows"), ("/figures", "flows")):
+        assert venue.call("GET", path)[field]
+        assert not viewer.venue(name).call("GET", path)[field]
 
 
 def test_keys_are_listed_and_revoked_from_the_command(server):

@@ -53,11 +53,8 @@ def test_a_missing_day_is_a_gap_and_never_zero_but_a_closed_sunday_is_zero(gatew
         ("days", "2026-03-18", "2026-03-18")
     ]
     assert [row.visitors for row in answer.compared.rows] == [40, 40, None, 40, 40, 40, 0]
-    assert (answer.totals.has_gap, answer.compared.totals.has_gap, answer.change.has_gap) == (
-        False,
-        True,
-        True,
-    )
+    assert (answer.totals.has_gap, answer.compared.totals.has_gap) == (False, True)
+    assert answer.change is None
     assert "cannot be compared" in findings(gateway, venue)
     assert b"no data</td>" in fetch(venue, "/results/report.html")
 
@@ -104,6 +101,32 @@ def test_a_dead_sensors_neighbours_are_flagged_too(gateway, columns):
     assert len(flagged) <= 7
     assert venue.footfall(place=names[11]).gaps == [gap]
     assert venue.footfall(place=names[25]).gaps == venue.footfall(to="2026-03-13").gaps == []
+
+
+def test_a_sensors_gap_outlives_the_stays_and_its_days_are_not_counted(gateway):
+    first = dt.datetime.now(dt.UTC).date() - dt.timedelta(60)
+    outage = pl.DataFrame({"store": [10], "first_day": [12], "last_day": [15]})
+    mall = replace(simulate(1500, seed=1, stores=33, first_day=first), outages=outage)
+    venue = load(gateway.venue(), mall, attributes=())
+    answers = []
+    for settings in ({}, {"retention_days": 7}):
+        venue.configure(settings)
+        gateway.settle()
+        answers.append(venue.footfall(place=mall.mall.stores[10], by="day"))
+    assert table(venue, "stays").is_empty()
+    assert answers[0].rows == answers[1].rows
+    assert [row.visits for row in answers[1].rows[12:16]] == [None] * 4
+    assert answers[1].totals.days == 24
+
+
+def test_a_day_whose_data_ends_at_noon_is_not_compared(gateway):
+    venue = crowd(gateway, [80] * 15, hours=8)
+    venue.upload(log_of(*[(f"late{n}", "A", 15 * 1440 + n, 15 * 1440 + n + 5) for n in range(20)]))
+    gateway.settle()
+    answer = venue.footfall("2026-03-17", compare="previous")
+    assert (answer.totals.visits, answer.change) == (20, None)
+    assert answer.notes == ["The data ends part of the way through 2026-03-17."]
+    assert venue.call("GET", "/figures")["last_week"]["to"] == "2026-03-16"
 
 
 def test_weekdays_are_compared_by_their_means(gateway):
@@ -302,7 +325,7 @@ def test_a_venue_with_no_data_has_empty_figures(gateway, path):
         ("/footfall?form=2026-03-02", "did you mean 'from'"),
         ("/figures?by=day", "by"),
         ("/footfall?from=2026-03-05&to=2026-03-02", "is before"),
-        ("/footfall?place=Z", "no place 'Z'. It has: 'A'"),
+        ("/footfall?place=Z", "no place 'Z'.* It has: 'A'"),
         ("/footfall?by=floor", "no floors"),
         ("/footfall?attribute=gender:female", "no results yet"),
         ("/cross-visits", "Say whose visitors"),

@@ -100,7 +100,8 @@ def headline(report: Report) -> list[str]:
         totals += f" {figures.returning_visitors / counts.visitors:.0%} came more than once."
     lines = [*_last_week(figures), totals, *figures.notes, *_peaks(figures)]
     if gaps := figures.gaps:
-        lines.append(f"The data has {counted(len(gaps), 'gap')}. The latest: {gaps[-1].message}")
+        latest = max(reversed(gaps), key=lambda gap: gap.to)
+        lines.append(f"The data has {counted(len(gaps), 'gap')}. The latest: {latest.message}")
     if report.patterns:
         largest = max(report.patterns, key=lambda pattern: pattern.share)
         share = f"{largest.share:.0%} of a visitor's time"

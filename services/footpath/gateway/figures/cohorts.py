@@ -9,9 +9,9 @@ from footpath.shared.domain.clock import date_of
 from footpath.shared.schemas.footfall import Cohort, Cohorts, Filters
 
 
-def cohorts(history: History, filters: Filters) -> Cohorts:
+def cohorts(history: History, filters: Filters, for_viewer: bool) -> Cohorts:
     """With a filter on places, both the first visit and a return must have a stay there."""
-    selection = Selection(history, filters)
+    selection = Selection(history, filters, for_viewer)
     days, answer = selection.in_table(selection.days), selection.answer(selection.days)
     if selection.unit == "devices":
         return Cohorts(**answer, rows=[])

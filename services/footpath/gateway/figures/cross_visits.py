@@ -6,12 +6,13 @@ from footpath.gateway.figures.gaps import find_gaps
 from footpath.gateway.figures.selection import Selection
 from footpath.gateway.stays.counting import Tally, count, keyed_rows
 from footpath.gateway.stays.history import History
+from footpath.shared.domain.labels import SMALLEST_GROUP
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.footfall import CrossVisit, CrossVisits, Filters
 
 
-def cross_visits(history: History, filters: Filters) -> CrossVisits:
-    selection = Selection(history, filters)
+def cross_visits(history: History, filters: Filters, for_viewer: bool) -> CrossVisits:
+    selection = Selection(history, filters, for_viewer)
     if (chosen := selection.places) is None:
         raise InputError("Say whose visitors to follow, with place, category or floor.")
     days, weights = selection.in_table(selection.days), selection.weights
@@ -23,6 +24,11 @@ def cross_visits(history: History, filters: Filters) -> CrossVisits:
         float(came.sum(dtype=float)),
         count(history, days, weights=weights).get(0, Tally()),
     )
+
+    if for_viewer and total < SMALLEST_GROUP:
+        answer = selection.answer(selection.days)
+        answer["notes"].append(f"A viewer is not shown where under {SMALLEST_GROUP} people went.")
+        return CrossVisits(**answer, visitors=selection.shown(total), rows=[])
 
     each_place = np.arange(len(chosen))
     usual = count(history, days, each_place, ~chosen, weights)

@@ -29,8 +29,8 @@ from footpath.shared.schemas.footfall import (
 _YEAR_DAYS = 364
 
 
-def footfall(history: History, query: FootfallQuery) -> Footfall:
-    selection = Selection(history, query)
+def footfall(history: History, query: FootfallQuery, for_viewer: bool = False) -> Footfall:
+    selection = Selection(history, query, for_viewer)
     days = selection.days
     answer = Footfall(**dict(_period(selection, days, query.by)))
     if query.compare:
@@ -38,8 +38,8 @@ def footfall(history: History, query: FootfallQuery) -> Footfall:
         earlier = range(days.start - back, days.stop - back)
         answer.compared = _period(selection, earlier, query.by)
         answer.gaps += [gap for gap in answer.compared.gaps if gap not in answer.gaps]
-        if len(_covered(selection, days, None)) == len(_covered(selection, earlier, None)):
-            now, then = answer.totals, answer.compared.totals
+        now, then = answer.totals, answer.compared.totals
+        if now.days == then.days and not selection.is_unfinished(days):
             answer.change = Change(
                 visitors=_growth(now.visitors, then.visitors),
                 visits=_growth(now.visits, then.visits),
@@ -123,8 +123,15 @@ class _Table:
         """Return the fields of `Totals` for a key."""
         selection, tally = self.selection, self.tallies.get(key, Tally())
         days = self._days_by_key.get(key if self._is_by_days else 0, 0)
+        if self.groups and key in self._keys_with_gaps:
+            own = self.groups.of_place == key
+            days = len(
+                selection.with_data(
+                    self.span, own if selection.places is None else own & selection.places
+                )
+            )
         figures: dict[str, Any] = {"days": days, "has_gap": key in self._keys_with_gaps}
-        if not tally.visits and figures["has_gap"] and (not days or self._is_silent(key)):
+        if not tally.visits and figures["has_gap"] and not days:
             return figures
         if selection.is_too_small(tally.visitors):
             return figures | {"hidden": True}
@@ -165,16 +172,6 @@ class _Table:
             else:
                 found.update(self.keys)
         return found
-
-    def _is_silent(self, key: int) -> bool:
-        """Return whether a sensor of a row's own places was silent, in a row with a gap."""
-        places, names = self.selection.places, self.selection.history.places.names
-        if self.groups:
-            places = self.groups.of_place == key
-        if places is None:
-            return False
-        silent = {name for one in self.gaps for name in one.gap.places}
-        return any(names[place] in silent for place in np.flatnonzero(places))
 
     @cached_property
     def _has_outside(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from footpath.gateway.figures.neighbours import neighbours_of
 from footpath.gateway.figures.silences import Heard, Silence, find_silences
 from footpath.gateway.stays.calendar import Calendar, overlap
+from footpath.gateway.stays.counting import count
 from footpath.gateway.stays.history import History
 from footpath.shared.domain.clock import date_of, weekday_of
 from footpath.shared.schemas.footfall import Gap
@@ -25,6 +26,8 @@ class FoundGap:
     days: range
     # The positions of the places whose figures it touches, or None for all of them.
     places: set[int] | None
+    # Those of them that no other sensor heard.
+    deaf: frozenset[int] = frozenset()
 
     def touches(self, days: range, places: np.ndarray | None = None) -> bool:
         """Return whether it falls on one of these days, at one of the places of a mask."""
@@ -38,6 +41,18 @@ def find_gaps(history: History) -> list[FoundGap]:
     silent = (_sensors_gap(history, heard, silence) for silence in find_silences(heard))
     missing = _missing_days(history.once(Calendar.of))
     return sorted([*missing, *filter(None, silent)], key=lambda found: found.days.start)
+
+
+def unfinished_day(history: History) -> int | None:
+    """Return the data's last day, if many visits usually start later than any of that day's did."""
+    days = history.once(Calendar.of).days
+    if len(days) < 2 or not (hours := count(history, days[-1:], "hour")):
+        return None
+    before = days[-15:-1]
+    usual = {hour: tally.visits for hour, tally in count(history, before, "hour").items()}
+    later = sum(visits for hour, visits in usual.items() if hour > max(hours))
+    is_many = later >= max(_LEAST_MISSED_VISITS * len(before), 0.1 * sum(usual.values()))
+    return days[-1] if is_many else None
 
 
 def _missing_days(calendar: Calendar) -> list[FoundGap]:
@@ -91,7 +106,9 @@ def _sensors_gap(history: History, heard: Heard, silence: Silence) -> FoundGap |
         message=message,
         **_dates(days),
     )
-    return FoundGap(gap, days, own | neighbours)
+    is_working = heard.devices[:, silence.first : silence.last + 1].any(axis=1)
+    deaf = own - set(heard.place[is_working, silence.first].tolist())
+    return FoundGap(gap, days, own | neighbours, frozenset(deaf))
 
 
 def _whole_floor(history: History, silent: set[int]) -> str | None:

@@ -13,8 +13,8 @@ from footpath.shared.domain.stays import split_by_hour
 from footpath.shared.schemas.footfall import Filters, HourOccupancy, Occupancy
 
 
-def occupancy(history: History, filters: Filters) -> Occupancy:
-    selection = Selection(history, filters)
+def occupancy(history: History, filters: Filters, for_viewer: bool) -> Occupancy:
+    selection = Selection(history, filters, for_viewer)
     days = selection.in_table(selection.days)
     ever, by_day = presence(selection, days)
     with_data = len(selection.with_data(days))
@@ -27,6 +27,8 @@ def occupancy(history: History, filters: Filters) -> Occupancy:
             else None,
             most_visitors=selection.shown(by_day[:, hour].max(initial=0)),
         )
+        if with_data or not selection.gaps(days)
+        else HourOccupancy(key=hour, visitors=None, mean_visitors=None, most_visitors=None)
         for hour in range(24)
     ]
     return Occupancy(**selection.answer(selection.days), now=_present_now(selection), rows=rows)

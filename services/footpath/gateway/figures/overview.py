@@ -9,6 +9,7 @@ from footpath.gateway.figures.trends import find_peaks, last_weeks_change
 from footpath.gateway.stays.counting import Tally, count, keyed_rows
 from footpath.gateway.stays.history import History
 from footpath.shared.domain.clock import date_of, weekday_of
+from footpath.shared.domain.labels import SMALLEST_GROUP
 from footpath.shared.domain.places import access_points, sensor_keys
 from footpath.shared.domain.stays import starts_run
 from footpath.shared.schemas.footfall import Filters, Period
@@ -28,12 +29,14 @@ _MANY_VISITS = 10
 _MAX_FLOWS = 300
 
 
-def overview(history: History, period: Period) -> Figures:
+def overview(history: History, period: Period, for_viewer: bool = False) -> Figures:
     selection = Selection(history, Filters(**period.model_dump()))
     days, has_returns = selection.in_table(selection.days), selection.unit == "people"
     whole = count(history, days).get(0, Tally())
     arrivals, lengths, by_visits = _distributions(history, days)
     by_place, by_category = _flows(history, days)
+    if for_viewer and (whole.visitors or 0) < SMALLEST_GROUP:
+        by_place, by_category = by_place.clear(), by_category.clear()
     # A visit of the last day may run on past midnight.
     present = presence(selection, range(days.start, days.stop + (period.to is None)))[0]
     figures = Figures(

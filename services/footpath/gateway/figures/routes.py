@@ -1,4 +1,4 @@
-"""The routes of the figures and the patterns. They say nothing about any one person."""
+"""The routes of the figures and the patterns. They name nobody."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -7,6 +7,7 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import Query, Response
 
 from footpath.gateway.access.guard import TheCaller, allow, guarded_router
+from footpath.gateway.access.keys import Caller
 from footpath.gateway.figures.cohorts import cohorts
 from footpath.gateway.figures.cross_visits import cross_visits
 from footpath.gateway.figures.footfall import footfall
@@ -45,19 +46,27 @@ _TURNS = CapacityLimiter(max(thread_count() // 2, 1))
 
 
 async def _ask[Question, Answer](
-    runtime: Runtime, venue: Row, answer: Callable[[History, Question], Answer], question: Question
+    runtime: Runtime,
+    venue: Row,
+    caller: Caller,
+    answer: Callable[[History, Question, bool], Answer],
+    question: Question,
 ) -> Answer:
     return await to_thread.run_sync(
-        lambda: answer(current_history(runtime, venue), question), limiter=_TURNS
+        lambda: answer(current_history(runtime, venue), question, caller.scope == "viewer"),
+        limiter=_TURNS,
     )
 
 
 @router.get("/footfall", openapi_extra=allow("viewer"))
 async def get_footfall(
-    runtime: TheRuntime, venue: TheVenue, query: Annotated[FootfallQuery, Query()]
+    runtime: TheRuntime,
+    venue: TheVenue,
+    caller: TheCaller,
+    query: Annotated[FootfallQuery, Query()],
 ) -> Footfall:
     """Visitors and visits for a period: in all, by time or place, and against another period."""
-    return await _ask(runtime, venue, footfall, query)
+    return await _ask(runtime, venue, caller, footfall, query)
 
 
 @router.get(
@@ -67,45 +76,48 @@ async def get_footfall(
     openapi_extra=allow("viewer"),
 )
 async def get_footfall_csv(
-    runtime: TheRuntime, venue: TheVenue, query: Annotated[FootfallQuery, Query()]
+    runtime: TheRuntime,
+    venue: TheVenue,
+    caller: TheCaller,
+    query: Annotated[FootfallQuery, Query()],
 ) -> Response:
     """The same rows as CSV or, without `by`, the totals. A compared period's rows follow."""
-    found = await _ask(runtime, venue, footfall, query)
+    found = await _ask(runtime, venue, caller, footfall, query)
     return streamed_download("footfall.csv", csv_blocks([found.as_frame()]))
 
 
 @router.get("/cross-visits", openapi_extra=allow("viewer"))
 async def get_cross_visits(
-    runtime: TheRuntime, venue: TheVenue, filters: Annotated[Filters, Query()]
+    runtime: TheRuntime, venue: TheVenue, caller: TheCaller, filters: Annotated[Filters, Query()]
 ) -> CrossVisits:
     """Where else the visitors of a place, a category or a floor go in the period."""
-    return await _ask(runtime, venue, cross_visits, filters)
+    return await _ask(runtime, venue, caller, cross_visits, filters)
 
 
 @router.get("/occupancy", openapi_extra=allow("viewer"))
 async def get_occupancy(
-    runtime: TheRuntime, venue: TheVenue, filters: Annotated[Filters, Query()]
+    runtime: TheRuntime, venue: TheVenue, caller: TheCaller, filters: Annotated[Filters, Query()]
 ) -> Occupancy:
     """People present in each hour of the day, and now."""
-    return await _ask(runtime, venue, occupancy, filters)
+    return await _ask(runtime, venue, caller, occupancy, filters)
 
 
 @router.get("/cohorts", openapi_extra=allow("viewer"))
 async def get_cohorts(
-    runtime: TheRuntime, venue: TheVenue, filters: Annotated[Filters, Query()]
+    runtime: TheRuntime, venue: TheVenue, caller: TheCaller, filters: Annotated[Filters, Query()]
 ) -> Cohorts:
     """How many come back, by the month of their first visit."""
-    return await _ask(runtime, venue, cohorts, filters)
+    return await _ask(runtime, venue, caller, cohorts, filters)
 
 
 @router.get("/figures", openapi_extra=allow("viewer"))
 async def get_figures(
-    runtime: TheRuntime, venue: TheVenue, period: Annotated[Period, Query()]
+    runtime: TheRuntime, venue: TheVenue, caller: TheCaller, period: Annotated[Period, Query()]
 ) -> Figures:
     """The report's figures for a period: days, hours, dwell, places, flows, gaps and changes."""
     if is_being_migrated(venue) and period == Period():
         return await to_thread.run_sync(_last_jobs_figures, runtime, venue)
-    return await _ask(runtime, venue, overview, period)
+    return await _ask(runtime, venue, caller, overview, period)
 
 
 def _last_jobs_figures(runtime: Runtime, venue: Row) -> Figures:
@@ -128,6 +140,6 @@ async def compare_venues(
     wanted = venues.select().where(*[venues.c.name == caller.venue] if caller.venue else [])
     query, found = FootfallQuery(**period.model_dump()), []
     for venue in await to_thread.run_sync(runtime.database.all, wanted.order_by(venues.c.name)):
-        own = await _ask(runtime, venue, footfall, query)
+        own = await _ask(runtime, venue, caller, footfall, query)
         found.append(VenueFootfall(venue=venue.name, **dict(own)))
     return VenuesFootfall(venues=found)

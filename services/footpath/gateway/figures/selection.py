@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from footpath.gateway.figures.gaps import FoundGap, find_gaps
+from footpath.gateway.figures.gaps import FoundGap, find_gaps, unfinished_day
 from footpath.gateway.figures.unit import DEVICES_NOTE, find_unit
 from footpath.gateway.figures.weights import weights_of
 from footpath.gateway.stays.calendar import Calendar, overlap
@@ -19,6 +19,8 @@ from footpath.shared.domain.labels import SMALLEST_GROUP
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.footfall import Filters, Period, Unit
 from footpath.shared.wording import listed
+
+_TOTALS_STAND_IN = "Daily totals stand in for them, with the places that there were then"
 
 
 def days_asked(history: History, period: Period) -> range:
@@ -43,6 +45,8 @@ def grouped(history: History, level: Level) -> Groups:
 class Selection:
     history: History
     filters: Filters
+    # A viewer is not shown what else is known of a few people.
+    for_viewer: bool = False
 
     @cached_property
     def days(self) -> range:
@@ -60,7 +64,9 @@ class Selection:
                 ]
                 if not matches:
                     options = listed([repr(name) for name in names], 20) or "none"
-                    raise InputError(f"The venue has no {level} {wanted!r}. It has: {options}.")
+                    raise InputError(
+                        f"The venue has no {level} {wanted!r} with stays. It has: {options}."
+                    )
                 chosen[level] += [names.index(wanted)] if wanted in names else matches
         return chosen
 
@@ -95,15 +101,29 @@ class Selection:
     def gaps(self, days: range) -> list[FoundGap]:
         return [one for one in self.history.once(find_gaps) if one.touches(days, self.places)]
 
-    def with_data(self, days: range) -> np.ndarray:
-        """Return the days that lie within the data, and are not missing."""
-        found = np.array(overlap(days, self.history.once(Calendar.of).days), np.int32)
-        for missing in (one.days for one in self.gaps(days) if one.gap.kind == "days"):
-            found = found[(found < missing.start) | (found >= missing.stop)]
-        return found
+    def with_data(self, days: range, places: np.ndarray | None = None) -> np.ndarray:
+        """Return the days that lie within the data, and on which any chosen place could be heard.
+
+        `places` is a mask that takes the place of the selection's own.
+        """
+        span = overlap(days, self.history.once(Calendar.of).days)
+        places = self.places if places is None else places
+        wanted = set() if places is None else set(np.flatnonzero(places).tolist())
+        deaf_places = np.zeros(len(span), int)
+        for one in self.gaps(days):
+            own = overlap(one.days, span)
+            deaf = max(len(wanted), 1) if one.gap.kind == "days" else len(one.deaf & wanted)
+            deaf_places[own.start - span.start : own.stop - span.start] += deaf
+        return np.array(span, np.int32)[deaf_places < max(len(wanted), 1)]
+
+    def is_unfinished(self, days: range) -> bool:
+        """Return whether the data ends part of the way through one of these days."""
+        day = self.history.once(unfinished_day)
+        return day is not None and day in days
 
     def is_too_small(self, people: float | None) -> bool:
-        return bool(self.filters.attribute) and (people or 0) < SMALLEST_GROUP
+        is_guarded = self.filters.attribute or (self.for_viewer and self.filters.pattern)
+        return bool(is_guarded) and (people or 0) < SMALLEST_GROUP
 
     def amount(self, number: float) -> int | float:
         """Return a count as it is shown. A sum of probabilities need not be whole."""
@@ -121,10 +141,10 @@ class Selection:
             notes.append(
                 f"There is data only from {date_of(covered.start)} to {date_of(covered[-1])}."
             )
+        if self.is_unfinished(days):
+            notes.append(f"The data ends part of the way through {date_of(covered[-1])}.")
         if overlap(days, self.expired):
-            left = (
-                "Daily totals stand in for them" if has_daily_totals else "They are left out here"
-            )
+            left = _TOTALS_STAND_IN if has_daily_totals else "They are left out here"
             notes.append(f"The stays up to {date_of(self.expired[-1])} have expired. {left}.")
         if self.unit == "devices":
             notes.append(DEVICES_NOTE)

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from footpath.gateway.stays.daily_totals import devices_by_sensor
 from footpath.gateway.stays.history import History
 from footpath.shared.domain.clock import weekday_of
 from footpath.shared.domain.places import sensor_keys
-from footpath.shared.domain.stay_table import SENSOR_DAYS
 
 # A working sensor is this surprising about once in a million runs.
 _LEAST_SURPRISE = 14
@@ -40,10 +40,7 @@ class Heard:
     @classmethod
     def of(cls, history: History) -> Heard:
         table, reader = history.reader.table, history.reader
-        rows = pl.concat(
-            [SENSOR_DAYS.to_frame(), *history.section("sensor_days", pl.LazyFrame.lazy)]
-        )
-        rows = rows.filter(~pl.col("day").is_in(table.stray_days))
+        rows = devices_by_sensor(history).filter(~pl.col("day").is_in(table.stray_days))
         days, column = np.unique(rows["day"].to_numpy(), return_inverse=True)
         sensors = rows["sensor"].unique().sort()
         places = table.inputs.places

@@ -16,10 +16,13 @@ _LEAST_FOR_A_PLACE = 4.5
 
 
 def _whole_days(selection: Selection, days: range) -> tuple[range, np.ndarray]:
-    """Return the days before today, and each one's visits, which are NaN for a missing day."""
+    """Return the finished days, and each one's visits, which are NaN for a missing day."""
     history = selection.history
     (today,) = days_of(np.array([time.time_ns() // 1000]), history.zone).tolist()
-    days, calendar = range(days.start, min(days.stop, today)), history.once(Calendar.of)
+    days, calendar = (
+        range(days.start, min(days.stop - selection.is_unfinished(days), today)),
+        history.once(Calendar.of),
+    )
     visits, known = np.full(len(days), np.nan), selection.with_data(days)
     visits[known - days.start] = calendar.visits[known - calendar.days.start]
     return days, visits
@@ -51,6 +54,8 @@ def last_weeks_change(selection: Selection, days: range) -> WeekChange | None:
         and abs(deviations(by_place[0], by_place[1], 1)[place]) > LEAST_DEVIATIONS
         and not any(gap.touches(days[-14:], each_place == place) for gap in gaps)
     ]
+    # A sensor that was silent throughout takes as much from both weeks.
+    gaps = [one for one in gaps if not (before[0] in one.days and week[-1] in one.days)]
     silent = {place for one in gaps for place in one.gap.places}
     is_comparable = np.isfinite(visits[-14:]).all() and 10 * len(silent) <= len(each_place)
     return WeekChange(

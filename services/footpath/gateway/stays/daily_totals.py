@@ -15,11 +15,13 @@ import polars as pl
 from footpath.gateway.stays.counting import Tally, count, keyed_rows
 from footpath.gateway.stays.groups import LEVELS, groups_of, passes_by_day
 from footpath.gateway.stays.history import NEVER, History
+from footpath.shared.domain.stay_table import SENSOR_DAYS
 
 DAILY_TOTALS = pl.Schema(
     {
         "day": pl.Int32(),
-        # "venue", "hour", "place", "category" or "floor", and the name of which one.
+        # "venue", "hour", "place", "category" or "floor", and the name of which one. Or "sensor",
+        # whose `visitors` are the devices that it heard, so that gaps are still known.
         "level": pl.String(),
         "name": pl.String(),
         "visitors": pl.Int64(),
@@ -54,7 +56,24 @@ def with_totals_until(history: History, last_day: int) -> pl.DataFrame | None:
         return None
     back_within = _back_within(history, range(days[0], max(heard) + 1), days)
     rows = [row for day in days for row in _totals_of(history, day, back_within[day])]
-    return pl.concat([kept, pl.DataFrame(rows, DAILY_TOTALS)]).sort("day", maintain_order=True)
+    sensors = _in_table(history).filter(pl.col("day").is_in(days))
+    sensors = sensors.select("day", level=pl.lit("sensor"), name="sensor", visitors="devices")
+    totals = pl.concat([kept, pl.DataFrame(rows, DAILY_TOTALS), sensors], how="diagonal")
+    return totals.sort("day", maintain_order=True)
+
+
+def devices_by_sensor(history: History) -> pl.DataFrame:
+    """Return the `devices` that each `sensor` heard on each `day`, expired ones too."""
+    kept = history.once(kept_totals).filter(level="sensor")
+    kept = kept.select("day", sensor="name", devices="visitors")
+    return pl.concat(
+        [kept, _in_table(history).filter(~pl.col("day").is_in(kept["day"].unique().implode()))]
+    )
+
+
+def _in_table(history: History) -> pl.DataFrame:
+    partitions = history.section("sensor_days", pl.LazyFrame.lazy)
+    return pl.concat([SENSOR_DAYS.to_frame(), *partitions]).drop("sightings")
 
 
 def _totals_of(history: History, day: int, back_within: list[int]) -> Iterator[dict[str, Any]]:

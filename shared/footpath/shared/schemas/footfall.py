@@ -12,7 +12,18 @@ from footpath.shared.schemas.settings import Name, Strict
 type Unit = Literal["people", "devices"]
 By = Literal["hour", "day", "week", "month", "weekday", "place", "category", "floor"]
 Compare = Literal["previous", "year"]
-Date = Annotated[dt.date, Field(ge=dt.date(1970, 1, 1), le=dt.date(2199, 12, 31))]
+
+
+def _as_date(given: object) -> object:
+    try:
+        return dt.date.fromisoformat(given) if isinstance(given, str) else given
+    except ValueError:
+        raise ValueError("write a date as year, month and day, such as 2026-03-02") from None
+
+
+Date = Annotated[
+    dt.date, Field(ge=dt.date(1970, 1, 1), le=dt.date(2199, 12, 31)), BeforeValidator(_as_date)
+]
 _AS_LIST = BeforeValidator(lambda given: [str(given)] if isinstance(given, str | int) else given)
 Names = Annotated[list[Name], Field(max_length=200), _AS_LIST]
 
@@ -115,7 +126,7 @@ class Footfall(PeriodFootfall):
     """Its `gaps` include those of the compared period."""
 
     compared: PeriodFootfall | None = None
-    change: Change | None = Field(None, description="Null unless both have as many days of data.")
+    change: Change | None = Field(None, description="Null unless both have as many whole days.")
 
     def as_frame(self) -> pl.DataFrame:
         """Return the rows, or else the totals, with their dates. Those compared follow."""
