@@ -106,12 +106,15 @@ class Search:
             yield "pages", f"/venues/larch/{tab}", {}
         yield "pages", "/", {}
 
-    def in_answers(self, *markers):
+    def in_answers(self, *markers, with_reasons=True):
         """Return the (route, marker) pairs that were found. Two markers are always sought."""
         found, markers = set(), (*markers, DEVICE, PRIVATE)
         for (route, url, query), client in itertools.product(
             self._requests(), self.clients.values()
         ):
+            # Workers find reasons, so while one is stopped a served customer's can only time out.
+            if url.endswith("/C-1/reasons") and not with_reasons:
+                continue
             response = client.get(url, params=query)
             assert response.status_code < 500, url
             if response.is_success:
@@ -227,7 +230,9 @@ def test_no_marker_is_where_the_docs_say_there_is_none(deployment):
     venue.erase(ERASED)
     stop_waiting(deployment)
     assert venue.call("GET")["withheld"] == ["findings"]
-    assert search.in_answers(ERASED, RARE) == {("/v1/venues/{venue}/predictions", ERASED)}
+    assert search.in_answers(ERASED, RARE, with_reasons=False) == {
+        ("/v1/venues/{venue}/predictions", ERASED)
+    }
     assert follow(venue, copy, cursor)[1] == [{"customer_id": ERASED, "deleted": True}]
     deployment.start_workers()
     settle(venue)

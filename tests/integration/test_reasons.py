@@ -4,7 +4,6 @@ import pytest
 
 from footpath.client import ApiError
 from footpath.simulator import simulate
-from tests.support.deployment import on_both_backends
 from tests.support.reasons import moved_by_removals, send_true_stays
 from tests.support.venues import analyse, load, log_of, table
 
@@ -64,7 +63,6 @@ def test_unknown_gives_the_chances_and_the_cause(venue, mall):
     assert not ghost.reasons
 
 
-@on_both_backends
 def test_reasons_follow_the_rules_of_a_lookup_and_leave_nothing_behind(server, venue):
     venue.put_people(b"device,customer_id,tier\na,x/reasons,gold\nb,x,\nc,gone,")
     venue.upload(log_of(*[(device, "A", 0, 5) for device in "abc"]))

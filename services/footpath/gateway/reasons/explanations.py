@@ -22,11 +22,18 @@ from footpath.shared.tasks.presence import absent_services
 from footpath.shared.tasks.work import ACTIVE, JobContext
 
 _MOST_AT_ONCE = 100
+_SERVICES = {service for stage in EXPLANATION.stages for service in stage.services}
+# Workers that start along with this gateway have reported by then.
+_WORKERS_DUE_AT = time.monotonic() + 30
 
 
 def start_explanation(runtime: Runtime, venue: Row, customer_id: str) -> str:
     """Return the new job's id, or raise as a lookup of this customer would."""
     look_up(runtime.database, venue.name, customer_id)
+    if time.monotonic() > _WORKERS_DUE_AT and _SERVICES.intersection(
+        absent_services(runtime.database)
+    ):
+        raise why_late(runtime)
     listed = read_people(runtime.store, venue.people_key, pl.col("customer_id") == customer_id)
     request = ExplanationRequest(visitor=pseudonym_of(runtime, venue, customer_id, listed))
     with changing_venue(runtime.database, venue.id) as (connection, _):
@@ -45,7 +52,7 @@ def has_ended(runtime: Runtime, job_id: str) -> bool:
 def why_late(runtime: Runtime) -> UnavailableError:
     absent = ", ".join(absent_services(runtime.database))
     cause = f"these workers are not running: {absent}" if absent else "the workers are busy"
-    return UnavailableError(f"The reasons were not found in time, because {cause}.")
+    return UnavailableError(f"The reasons cannot be found now, because {cause}.")
 
 
 def collect_reasons(runtime: Runtime, venue: Row, customer_id: str, job_id: str) -> CustomerReasons:
