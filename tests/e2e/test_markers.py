@@ -98,6 +98,8 @@ class Search:
         for path, operations in self.paths.items():
             if "get" in operations:
                 needed = [one for one in operations["get"].get("parameters", []) if one["required"]]
+                if path.endswith("/cross-visits"):
+                    needed.append({"name": "place", "schema": {"enum": ["Shoes"]}})
                 for values in itertools.product(*map(self._choices, needed)):
                     given = {one["name"]: value for one, value in zip(needed, values, strict=True)}
                     query = {name: given[name] for name in given if f"{{{name}}}" not in path}
