@@ -14,9 +14,9 @@ demo: .venv/product
 serve: .venv/product
 	FOOTPATH_DATA_DIR=demo/data FOOTPATH_LOG_LEVEL=error $(BIN)/footpath serve --demo --port $(PORT)
 
-# Much of the time is spent waiting for servers, so three files run at once.
+# Much of the time is spent waiting for servers, so two files run at once.
 test: .venv/test
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/test
 	$(BIN)/ruff check .
