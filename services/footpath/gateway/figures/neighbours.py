@@ -3,7 +3,7 @@
 import numpy as np
 
 from footpath.gateway.figures.silences import Heard, Silence
-from footpath.gateway.stays.counting import count
+from footpath.gateway.stays.counting import visits_by_place
 from footpath.gateway.stays.history import History
 
 # With positions, a neighbour is on the same floor, and at most this many times as far as the
@@ -42,12 +42,10 @@ def _nearest(history: History, silent: set[int]) -> set[int]:
 
 def _rise_in_visits(history: History, days: range, silent: set[int]) -> np.ndarray:
     """Return how far each place's share of the visits rose on these days, in deviations."""
-    places = np.arange(len(history.places.items))
 
     def visits(start: int, stop: int) -> np.ndarray:
-        counts = np.zeros(len(places))
-        for place, tally in count(history, range(start, stop), places).items():
-            counts[place] = tally.visits * (place not in silent)
+        counts = visits_by_place(history, range(start, stop))
+        counts[list(silent)] = 0
         return counts
 
     stop = min(days.stop, days.start + _NEARBY_DAYS)

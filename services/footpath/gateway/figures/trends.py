@@ -1,14 +1,12 @@
 """What changed in the last week of a period, and what peaks, as far as either is beyond chance."""
 
-import time
-
 import numpy as np
 
 from footpath.gateway.figures.chance import LEAST_DEVIATIONS, daily_spread, deviations, leaders
 from footpath.gateway.figures.selection import Selection
 from footpath.gateway.stays.calendar import Calendar
-from footpath.gateway.stays.counting import count
-from footpath.shared.domain.clock import date_of, days_of, weekday_of
+from footpath.gateway.stays.counting import visits_by_place
+from footpath.shared.domain.clock import date_of, today, weekday_of
 from footpath.shared.schemas.report import Figures, Peaks, PlaceChange, WeekChange
 
 # Many places are tried, so one of them must move further than the venue.
@@ -18,11 +16,8 @@ _LEAST_FOR_A_PLACE = 4.5
 def _whole_days(selection: Selection, days: range) -> tuple[range, np.ndarray]:
     """Return the finished days, and each one's visits, which are NaN for a missing day."""
     history = selection.history
-    (today,) = days_of(np.array([time.time_ns() // 1000]), history.zone).tolist()
-    days, calendar = (
-        range(days.start, min(days.stop - selection.is_unfinished(days), today)),
-        history.once(Calendar.of),
-    )
+    days = range(days.start, min(days.stop - selection.is_unfinished(days), today(history.zone)))
+    calendar = history.once(Calendar.of)
     visits, known = np.full(len(days), np.nan), selection.with_data(days)
     visits[known - days.start] = calendar.visits[known - calendar.days.start]
     return days, visits
@@ -36,10 +31,8 @@ def last_weeks_change(selection: Selection, days: range) -> WeekChange | None:
     gaps, spread = selection.gaps(days[-14:]), daily_spread(visits[-70:])
     now, then = np.nansum(visits[-7:]), np.nansum(visits[-14:-7])
     each_place = np.arange(len(history.places.items))
-    by_place = np.zeros((2, len(each_place)))
-    for row, own in zip(by_place, (week, before), strict=True):
-        for place, tally in count(history, own, each_place).items():
-            row[place] = tally.visits
+    by_place = np.array([visits_by_place(history, own) for own in (week, before)])
+    moved_alone = deviations(by_place[0], by_place[1], 1)
     # A place is judged against how all the places moved, and against their own scatter.
     moved = deviations(by_place[0], by_place[1] * by_place[0].sum() / max(by_place[1].sum(), 1), 1)
     moved /= max(1.5 * np.median(np.abs(moved)), 1) if len(moved) else 1
@@ -51,7 +44,7 @@ def last_weeks_change(selection: Selection, days: range) -> WeekChange | None:
         )
         for place in np.argsort(-np.abs(moved), kind="stable")
         if abs(moved[place]) > _LEAST_FOR_A_PLACE
-        and abs(deviations(by_place[0], by_place[1], 1)[place]) > LEAST_DEVIATIONS
+        and abs(moved_alone[place]) > LEAST_DEVIATIONS
         and not any(gap.touches(days[-14:], each_place == place) for gap in gaps)
     ]
     # A sensor that was silent throughout takes as much from both weeks.

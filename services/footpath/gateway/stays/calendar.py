@@ -22,7 +22,7 @@ class Calendar:
         table = history.reader.table
         expired = history.once(kept_totals).filter(pl.col("level") == "venue")
         visits = history.visits_by_day | dict(expired["day", "visits"].rows())
-        heard = (table.sightings_by_day.keys() - set(table.stray_days)) | visits.keys()
+        heard = table.days_heard | visits.keys()
         days = range(min(heard), max(heard) + 1) if heard else range(0)
         return cls(
             days,

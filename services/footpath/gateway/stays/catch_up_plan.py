@@ -5,7 +5,6 @@ load is a catch-up in which every day is new.
 """
 
 import math
-import time
 from collections.abc import Mapping
 
 import numpy as np
@@ -27,7 +26,7 @@ from footpath.gateway.stays.state import load_table, save_table
 from footpath.gateway.stays.tables import purged_spans, stay_changes
 from footpath.gateway.venues.pins import delete_unused, pin
 from footpath.gateway.venues.records import read_venue, update_venue
-from footpath.shared.domain.clock import days_of
+from footpath.shared.domain.clock import days_of, today
 from footpath.shared.domain.shards import Shard
 from footpath.shared.domain.stay_table import PERIOD_DAYS
 from footpath.shared.schemas.sightings import RewriteOutput, Span
@@ -154,8 +153,8 @@ def _compare(state: JobState) -> Step:
     counts = {day: n for day, n in spec.old.sightings_by_day.items() if day not in surveyed}
     for day, count in (item for survey in surveys for item in survey.sightings_by_day.items()):
         counts[day] = counts.get(day, 0) + count
-    (today,) = days_of(np.array([time.time_ns() // 1000]), spec.inputs.settings.zone).tolist()
-    spec.sightings_by_day, spec.stray_days = counts, find_stray_days(counts, today)
+    spec.sightings_by_day = counts
+    spec.stray_days = find_stray_days(counts, today(spec.inputs.settings.zone))
     linked = state.outputs("sessionizer.link_logins", LoginsOutput)
     spec.logins_key = linked[0].logins_key if linked else spec.old.logins_key
     rejudges = (

@@ -83,6 +83,14 @@ def count(
     return dict(sorted(tallies.items()))
 
 
+def visits_by_place(history: History, days: range) -> np.ndarray:
+    """Return the number of visits to each place on these days."""
+    visits = np.zeros(len(history.places.items))
+    for place, tally in count(history, days, np.arange(len(visits))).items():
+        visits[place] = tally.visits
+    return visits
+
+
 def keyed_rows(
     history: History, days: range, by: Grouping = None, places: np.ndarray | None = None
 ) -> Iterator[pl.DataFrame]:

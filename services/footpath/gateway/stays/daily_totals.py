@@ -50,7 +50,7 @@ def kept_totals(history: History) -> pl.DataFrame:
 def with_totals_until(history: History, last_day: int) -> pl.DataFrame | None:
     """Return the kept totals with those of the table's days up to this one, if any are new."""
     table, kept = history.reader.table, history.once(kept_totals)
-    heard = table.sightings_by_day.keys() - set(table.stray_days)
+    heard = table.days_heard
     days = sorted({day for day in heard if day <= last_day} - set(kept["day"]))
     if not days:
         return None

@@ -5,6 +5,7 @@ on the venue's calendar, counted from 1970.
 """
 
 import datetime as dt
+import time
 
 import numpy as np
 import polars as pl
@@ -47,6 +48,10 @@ def days_of(time_us: np.ndarray, zone: str) -> np.ndarray:
     return (wall_clock_us(time_us, zone) // DAY_US).astype(np.int32)
 
 
+def today(zone: str) -> int:
+    return days_of(np.array([time.time_ns() // 1000]), zone).item()
+
+
 def to_instants(wall_clock_us: pl.Series, zone: str) -> tuple[pl.Series, pl.Series]:
     """Return the instants at which clocks showed these times, and which fell in a clock change.
 
@@ -56,11 +61,11 @@ def to_instants(wall_clock_us: pl.Series, zone: str) -> tuple[pl.Series, pl.Seri
     quarter = wall_clock_us // _QUARTER_US
     wall = pl.col("quarter") * _QUARTER_US
 
-    def offset(time: pl.Expr, ambiguous: str) -> pl.Expr:
-        zoned = time.cast(pl.Datetime("us")).dt.replace_time_zone(
+    def offset(clock: pl.Expr, ambiguous: str) -> pl.Expr:
+        zoned = clock.cast(pl.Datetime("us")).dt.replace_time_zone(
             zone, ambiguous=pl.lit(ambiguous), non_existent="null"
         )
-        return time - zoned.dt.epoch("us")
+        return clock - zoned.dt.epoch("us")
 
     table = quarter.drop_nulls().unique().to_frame("quarter")
     table = table.with_columns(

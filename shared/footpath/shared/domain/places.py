@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from footpath.shared.domain.clock import day_of
 from footpath.shared.domain.identifiers import canonical, without_network
 from footpath.shared.errors import InputError
 from footpath.shared.schemas.settings import NamedPattern
@@ -19,7 +20,6 @@ from footpath.shared.schemas.versioned import Versioned
 
 MAX_SENSORS = 20_000
 NO_PLACE = -1
-_EPOCH = dt.date(1970, 1, 1)
 _NOWHERE = {"floor": None, "x": None, "y": None}
 
 
@@ -129,8 +129,8 @@ class Places(Versioned):
         for position, place in enumerate(self.items):
             undated = set(place.sensors) - {tenancy.sensor for tenancy in place.tenancies}
             for tenancy in [*place.tenancies, *(Tenancy(sensor=sensor) for sensor in undated)]:
-                days = ((date - _EPOCH).days for date in (tenancy.first_date, tenancy.last_date))
-                found[key_of[tenancy.sensor]].append(Assignment(next(days), next(days), position))
+                days = day_of(tenancy.first_date), day_of(tenancy.last_date)
+                found[key_of[tenancy.sensor]].append(Assignment(*days, position))
         return {key: sorted(found[key]) for key in sorted(found)}
 
     @cached_property

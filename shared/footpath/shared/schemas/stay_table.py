@@ -54,6 +54,11 @@ class StayTable(Versioned):
     # An object of the daily totals of days whose sightings have expired.
     totals_key: str | None = None
 
+    @property
+    def days_heard(self) -> set[int]:
+        """The days that have sightings, but for the stray ones."""
+        return self.sightings_by_day.keys() - set(self.stray_days)
+
     def keys(self, section: Section, periods: Container[int] | None = None) -> list[str]:
         """Return the keys of a section's partitions, the oldest first."""
         own = sorted((one.period, one.key) for one in self.partitions if one.section == section)
