@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from footpath.simulator import simulate
 from tests.support.deployment import Deployment
+from tests.support.in_process import InProcess
 from tests.support.servers import PgBouncer, Postgres, Redis, SeaweedFS, shared_settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -62,6 +63,12 @@ def cluster(redis, pgbouncer, s3):
 def server(request):
     """The embedded server, unless the test is marked `on_both_backends`."""
     return request.getfixturevalue(getattr(request, "param", "embedded"))
+
+
+@pytest.fixture
+def gateway(tmp_path):
+    """The gateway and the services, in the test's own process."""
+    return InProcess(tmp_path)
 
 
 @pytest.fixture

@@ -14,16 +14,10 @@ from footpath.client import ApiError
 from footpath.gateway.dashboard.findings import headline
 from footpath.shared.schemas.report import Report
 from footpath.simulator import simulate
-from tests.support.in_process import InProcess
 from tests.support.patterns import real_store
 from tests.support.venues import T0, csv, fetch, load, log_of, reference, table
 
 DAY = 86_400
-
-
-@pytest.fixture
-def gateway(tmp_path):
-    return InProcess(tmp_path)
 
 
 def crowd(gateway, visits_by_day, name="larch", start=T0, hours=1):

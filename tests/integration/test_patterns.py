@@ -1,14 +1,8 @@
 import polars as pl
 import pytest
 
-from tests.support.in_process import InProcess
 from tests.support.patterns import agreement, changed_by_a_week, most_alike, real_store, store_rows
 from tests.support.venues import analyse, csv, fetch, load, log_of, table
-
-
-@pytest.fixture
-def gateway(tmp_path):
-    return InProcess(tmp_path)
 
 
 def test_patterns_are_named_and_keep_their_names_as_data_arrives(venue, mall):

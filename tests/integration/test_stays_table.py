@@ -9,15 +9,9 @@ from footpath.client import ApiError
 from footpath.gateway.stays import exports
 from footpath.gateway.upkeep.sweep import sweep
 from footpath.shared.storage.tables import jobs, tasks
-from tests.support.in_process import InProcess
 from tests.support.venues import T0, csv, fetch, follow, load, log_of, reference, table
 
 DAY = 24 * 60
-
-
-@pytest.fixture
-def gateway(tmp_path):
-    return InProcess(tmp_path)
 
 
 @pytest.fixture
